@@ -1,0 +1,1 @@
+"""A trained model in, the bytes of a .tflite or .onnx file out."""

@@ -1,0 +1,1 @@
+"""Train, export and prove image classifiers for the edge."""

@@ -1,0 +1,70 @@
+"""What every command shares: the two output streams, the common options, and how errors reach the user."""
+
+import contextlib
+import json
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import typer
+from rich.console import Console
+
+from edgecnn_runtime.errors import EdgecnnError, first_line
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
+VerboseOption = Annotated[bool, typer.Option("--verbose", help="Show tracebacks and the libraries' own messages.")]
+
+# Labels and file names are users' text, never markup.
+results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+messages = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, default=str, allow_nan=False), flush=True)
+
+
+@contextlib.contextmanager
+def command(verbose: bool) -> Iterator[None]:
+    """Run a command's body: bad input becomes one line and exit code 2, and libraries keep quiet."""
+    try:
+        with contextlib.nullcontext() if verbose else _libraries_silenced():
+            yield
+    except (BrokenPipeError, typer.Exit):
+        raise
+    except KeyboardInterrupt:
+        messages.print("Interrupted.")
+        raise typer.Exit(INTERRUPTED) from None
+    except Exception as error:
+        if verbose:
+            messages.print_exception()
+        messages.print(f"Error: {_describe(error)}", style="red")
+        # Exit code 1 would tell a CI job that parity failed.
+        raise typer.Exit(BAD_INPUT) from None
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, EdgecnnError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+    return f"unexpected {type(error).__name__}: {first_line(error)} (--verbose shows the traceback)"
+
+
+@contextlib.contextmanager
+def _libraries_silenced() -> Iterator[None]:
+    """TensorFlow's C++ side writes straight to descriptor 2, so that is closed off and our messages take a copy."""
+    with contextlib.ExitStack() as undo:
+        undo.enter_context(warnings.catch_warnings(action="ignore"))
+        if sys.stderr is sys.__stderr__:
+            ours = undo.enter_context(open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace"))
+            nowhere = undo.enter_context(open(os.devnull, "w"))  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+            undo.callback(os.dup2, ours.fileno(), 2)
+            messages.file = ours
+            undo.callback(setattr, messages, "file", None)
+        yield

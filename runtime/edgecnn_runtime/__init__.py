@@ -1,0 +1,1 @@
+"""An exported file and pictures in, predictions out."""
