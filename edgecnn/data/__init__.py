@@ -1,0 +1,8 @@
+"""Reads labelled images in the layouts that people have them in. Only the downloads need TensorFlow."""
+
+from edgecnn.data.dataset import Dataset
+from edgecnn.data.layouts import open_data
+from edgecnn.data.named import SAMPLE
+from edgecnn.data.split import Split, count_shared
+
+__all__ = ["SAMPLE", "Dataset", "Split", "count_shared", "open_data"]

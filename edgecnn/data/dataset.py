@@ -1,0 +1,103 @@
+"""A data set, whatever its layout was: named classes, and up to three splits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Self
+
+import numpy as np
+
+from edgecnn.data.split import Split
+from edgecnn.errors import DataError, UsageError
+from edgecnn_runtime.card import Shape
+
+# Not the training seed: every run on the same data must hold out the same images, or eval would score training images.
+SPLIT_SEED = 0
+VALIDATION_SHARE = 0.1
+MOST_VALIDATION_IMAGES = 5_000
+LARGEST_OWN_SIZE = 128
+DEFAULT_SIZE = 96
+LARGEST_SIZE = 2_048
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    source: str
+    """What opens this data again: its name, or its absolute path."""
+    classes: tuple[str, ...]
+    """Empty for unlabelled data."""
+    train: Split | None
+    """Data with no splits at all sits here."""
+    validation: Split | None
+    test: Split | None
+    notes: tuple[str, ...]
+    """What the user should be told about this data."""
+    _fingerprint: Callable[[], str] = field(repr=False)
+
+    @property
+    def fingerprint(self) -> str:
+        """Sixteen hex digits for the images and labels as they were opened. The first use reads them all."""
+        return self._fingerprint()
+
+    @property
+    def held_out(self) -> Split:
+        """What a model is judged on: the test split, else the validation split, else everything."""
+        return self._splits()[-1]
+
+    def with_splits(self, test_share: float = 0.2) -> Self:
+        """The data with all three splits. Missing ones are taken from the training images, class by class."""
+        if self.train is None:
+            raise DataError(f"{self.source} has no training images, only held-out ones. Add a 'train' split.")
+        if self.train.labels is not None and len(absent := np.setdiff1d(range(len(self.classes)), self.train.labels)):
+            raise DataError(
+                f"{self.source} has no training image of the class '{self.classes[absent[0]]}'. "
+                "Add some, or spell the class the same way in every split."
+            )
+        train, validation, test = self.train, self.validation, self.test
+        if test is None:
+            train, test = self._divide(train, round(len(train) * test_share))
+        if validation is None:
+            count = min(round(len(train) * VALIDATION_SHARE), MOST_VALIDATION_IMAGES)
+            train, validation = self._divide(train, count)
+        return replace(self, train=train, validation=validation, test=test)
+
+    def for_labels(self, labels: Sequence[str]) -> Self:
+        """The data with its classes numbered as a model with these labels numbers them."""
+        if not self.classes:
+            return self
+        position = {label: index for index, label in enumerate(labels)}
+        used = {
+            self.classes[index]
+            for split in self._splits()
+            if split.labels is not None
+            for index in np.unique(split.labels)
+        }
+        if lacking := [name for name in self.classes if name in used and name not in position]:
+            listed = ", ".join(labels[:20]) + (f" and {len(labels) - 20} more" if len(labels) > 20 else "")
+            raise DataError(f"{self.source} has a class '{lacking[0]}' that the model lacks. Its labels are: {listed}.")
+        numbers = np.array([position.get(name, -1) for name in self.classes], np.int64)
+        train, validation, test = (
+            None if split is None else replace(split, labels=numbers[split.labels])
+            for split in (self.train, self.validation, self.test)
+        )
+        return replace(self, classes=tuple(labels), train=train, validation=validation, test=test)
+
+    def input_shape(self, image_size: int | None = None) -> Shape:
+        """The shape to train at: the images' own where that is uniform and small; grey if all of them are."""
+        if image_size is not None and not 1 <= image_size <= LARGEST_SIZE:
+            raise UsageError(f"--image-size must lie between 1 and {LARGEST_SIZE}, not {image_size}.")
+        shapes = set(chain.from_iterable(split.images.shapes(split.indices) for split in self._splits()))
+        channels = max(shape[2] for shape in shapes)
+        (height, width), *other_sizes = {shape[:2] for shape in shapes}
+        if image_size is None and not other_sizes and max(height, width) <= LARGEST_OWN_SIZE:
+            return height, width, channels
+        return image_size or DEFAULT_SIZE, image_size or DEFAULT_SIZE, channels
+
+    def _splits(self) -> list[Split]:
+        return [split for split in (self.train, self.validation, self.test) if split is not None]
+
+    def _divide(self, split: Split, count: int) -> tuple[Split, Split]:
+        rest, held = split.divide(max(count, 1), SPLIT_SEED)
+        if not held:
+            raise DataError(f"{self.source} has too few images to hold any out. Give each class at least three.")
+        return rest, held

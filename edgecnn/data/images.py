@@ -1,0 +1,116 @@
+"""The two things that images are held in: an array, or picture files."""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecnn.data.storage import chunks_of
+from edgecnn.errors import DataError
+from edgecnn_runtime.card import Preprocessing, Shape
+
+Pixels = NDArray[np.uint8]
+Indices = NDArray[np.int64]
+
+
+def describe(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape))
+
+
+@dataclass(frozen=True, eq=False)
+class ArrayImages:
+    values: NDArray[Any]
+    """NHWC, in the type that they were saved in."""
+    scale: int
+    """What brings the values to 0..255."""
+    origin: str
+    title: str
+
+    @classmethod
+    def of(cls, values: NDArray[Any], origin: str, title: str) -> Self:
+        """Images from an array as it was saved: flat, grey, channels first or last; 0..1 or 0..255."""
+        if values.dtype.kind not in "buif":
+            raise DataError(f"{origin} holds {values.dtype} values where pixels should be. Save them as numbers.")
+        if not values.size:
+            raise DataError(f"{origin} holds no images.")
+        values = _channels_last(values, origin)
+        return cls(values, _scale_of(values, origin), origin, title)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def name(self, index: int) -> str:
+        return f"{self.title} {index}"
+
+    def shapes(self, indices: Indices) -> Iterator[Shape]:
+        _, height, width, channels = self.values.shape
+        yield height, width, channels
+
+    def read(self, indices: Indices, shape: Shape, preprocessing: Preprocessing, adapt: bool) -> Pixels:
+        pixels = self._as_bytes(self.values[indices])
+        if pixels.shape[1:] == shape:
+            return pixels
+        if not adapt:
+            raise DataError(
+                f"{self.origin} holds {describe(pixels.shape[1:])} images, and the model takes {describe(shape)}. "
+                "Use data of the model's shape, or picture files, which are resized."
+            )
+        from edgecnn_runtime.preprocessing import prepare
+
+        return np.stack([prepare(image, shape, preprocessing) for image in pixels])
+
+    def content(self) -> Iterator[bytes]:
+        yield describe(self.values.shape).encode()
+        for chunk in chunks_of(len(self), self.values.shape[1:]):
+            yield self._as_bytes(self.values[chunk]).tobytes()
+
+    def _as_bytes(self, values: NDArray[Any]) -> Pixels:
+        if values.dtype.kind == "f" or self.scale != 1:
+            values = np.rint(values.astype(np.float32) * self.scale).clip(0, 255)
+        return np.asarray(values, np.uint8)
+
+
+def _channels_last(values: NDArray[Any], origin: str) -> NDArray[Any]:
+    match values.shape:
+        case (count, size) if size > 1 and math.isqrt(size) ** 2 == size:
+            return values.reshape(count, math.isqrt(size), math.isqrt(size), 1)
+        case (_, size):
+            raise DataError(
+                f"{origin} has {size} pixel values an image, which make no square grey picture. "
+                "Save other sizes and colour as an .npz of N x height x width x channels."
+            )
+        case (_, _, _):
+            return values[..., None]
+        case (_, _, _, 1 | 3):
+            return values
+        case (_, 1 | 3, _, _):
+            return values.transpose(0, 2, 3, 1)
+    raise DataError(
+        f"{origin} holds an array of shape {describe(values.shape)}, which is no set of grey or RGB images. "
+        "Save them as N x height x width, or N x height x width x 3."
+    )
+
+
+def _scale_of(values: NDArray[Any], origin: str) -> int:
+    ranges = [(values[chunk].min(), values[chunk].max()) for chunk in chunks_of(len(values), values.shape[1:])]
+    low, high = float(np.min(ranges)), float(np.max(ranges))
+    if not math.isfinite(high - low):
+        raise DataError(f"{origin} has pixels that are NaN or infinite. Remove or mend those images.")
+    if low >= -_ROUNDING and high <= 1 + _ROUNDING:
+        return 255
+    # Fractions that reach only a little above 1 were scaled some other way. Read as 0..255 they would be black.
+    if low >= -_ROUNDING and high < 255.5 and (high > 32 or not np.any(values[:1000] % 1)):
+        return 1
+    raise DataError(
+        f"{origin} has pixels from {low:g} to {high:g}. Save them as 0..255 or 0..1, without other normalization."
+    )
+
+
+_ROUNDING = 1e-3
+Images = ArrayImages
