@@ -1,0 +1,93 @@
+"""The class that services embed."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecnn_runtime.backends import Provider, open_backend
+from edgecnn_runtime.card import read_card
+from edgecnn_runtime.errors import ModelFileError, PictureError, ProviderError
+from edgecnn_runtime.parallel import map_in_order
+from edgecnn_runtime.pictures import Picture
+from edgecnn_runtime.preprocessing import prepare
+
+_UINT8 = np.dtype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    label: str | None
+    """None for a blank picture."""
+    confidence: float
+    """The label's probability; 0.0 for a blank picture."""
+    probabilities: dict[str, float] = field(repr=False)
+    """Every label's, in the model's order; empty for a blank picture."""
+    model_input: NDArray[np.uint8] = field(repr=False, compare=False)
+    """What the model saw: height x width x channels."""
+
+    def top(self, count: int) -> list[tuple[str, float]]:
+        """The likeliest labels with their probabilities, best first."""
+        return sorted(self.probabilities.items(), key=lambda item: -item[1])[:count]
+
+
+class Classifier:
+    """A file made by `edgecnn export`, ready to answer. One instance may be shared by threads, forked and pickled."""
+
+    def __init__(self, model: str | os.PathLike[str] | bytes, provider: Provider = "cpu", threads: int = 1) -> None:
+        content, name = _read(model)
+        self.card = read_card(content, name)
+        self._arguments = (content, provider, threads)
+        # CUDA has no int8 convolution: each one would be sent back to the CPU.
+        if self.card.quantization == "int8":
+            if provider == "cuda":
+                raise ProviderError(
+                    f"{name} is int8, which CUDA cannot run. Export with --format onnx --quantize fp16 (or none)."
+                )
+            if provider == "auto":
+                provider = "cpu"
+        self._backend = open_backend(content, provider, threads)
+        self.provider = self._backend.provider
+        """Where the model runs: "cpu" or "cuda"."""
+
+    def run(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Probabilities, N x classes, for uint8 pixels, N x height x width x channels. Nothing is prepared."""
+        if not isinstance(batch, np.ndarray) or batch.dtype != _UINT8 or batch.shape[1:] != self.card.input_shape:
+            given = f"{batch.dtype} {batch.shape}" if isinstance(batch, np.ndarray) else type(batch).__name__
+            raise PictureError(
+                f"run takes a uint8 array of shape (N, {', '.join(map(str, self.card.input_shape))}), not {given}. "
+                "For other pictures, use predict."
+            )
+        return self._backend.run(batch)
+
+    def predict(self, picture: Picture) -> Prediction:
+        """The answer for a path, bytes, a file object, a PIL image or an array."""
+        pixels = prepare(picture, self.card.input_shape, self.card.preprocessing)
+        if self.card.preprocessing == "ink" and not pixels.any():
+            return Prediction(None, 0.0, {}, pixels)
+        scores = self._backend.run(pixels[np.newaxis])[0]
+        best, labels = scores.argmax(), self.card.labels
+        return Prediction(labels[best], float(scores[best]), dict(zip(labels, scores.tolist(), strict=True)), pixels)
+
+    def predict_many(self, pictures: Iterable[Picture], workers: int = 1) -> Iterator[Prediction]:
+        """The answers for any iterable, lazily and in order. More `workers` help with large photos."""
+        if isinstance(pictures, str | bytes | os.PathLike):
+            raise PictureError("predict_many takes several pictures, such as a list. For one, use predict.")
+        return map_in_order(self.predict, pictures, workers)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), self._arguments
+
+
+def _read(model: str | os.PathLike[str] | bytes) -> tuple[bytes, str]:
+    """A model's content, and what to call it in messages."""
+    if isinstance(model, bytes | bytearray | memoryview):
+        return bytes(model), "The model"
+    try:
+        return Path(model).read_bytes(), str(model)
+    except OSError as error:
+        raise ModelFileError(f"{model}: {error.strerror}. Give an exported .onnx or .tflite file.") from error

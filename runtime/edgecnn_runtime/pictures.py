@@ -1,0 +1,139 @@
+"""Finding picture files, and reading any picture as upright 8-bit pixels."""
+
+import contextlib
+import io
+import os
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import IO, Any
+
+from numpy import ndarray
+from numpy.typing import NDArray
+from PIL import Image
+
+from edgecnn_runtime.card import Shape
+from edgecnn_runtime.errors import EdgecnnError, MissingExtraError, PictureError, first_line, require_extra
+from edgecnn_runtime.pixels import GREY_MODES, array_to_image, to_grey_or_rgb
+
+Picture = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any]
+
+MAX_PIXELS = 256_000_000
+PICTURE_SUFFIXES = frozenset(
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".heic", ".heif"}
+)
+
+_PLUGINS = ("Jpeg", "Png", "WebP", "Bmp", "Gif", "Tiff")
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+_ORIENTATION_TAG = 0x0112
+_UPRIGHTING = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = (5, 6, 7, 8)
+
+
+def find_pictures(folder: str | os.PathLike[str]) -> Iterator[Path]:
+    """The picture files in and under a folder, sorted by name, without hidden and system files."""
+    return _walk(Path(folder), frozenset())
+
+
+def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+    if (real := folder.resolve()) in ancestors:  # A link that leads back up.
+        return
+    with os.scandir(folder) as entries:
+        listing = sorted((entry.name, entry.is_dir()) for entry in entries)
+    for name, is_folder in listing:
+        if name.startswith(".") or name in _SYSTEM_FOLDERS:
+            continue
+        path = folder / name
+        if is_folder:
+            yield from _walk(path, ancestors | {real})
+        elif path.suffix.lower() in PICTURE_SUFFIXES:
+            yield path
+
+
+def picture_shape(path: str | os.PathLike[str]) -> Shape:
+    """Upright height and width, and 1 or 3 channels, from the header alone."""
+    with _opened(path) as image:
+        width, height = image.size
+        # Pillow gives a TIFF's size upright already. Its PNG reader's own getexif would decode the pixels.
+        if image.format != "TIFF" and Image.Image.getexif(image).get(_ORIENTATION_TAG) in _SIDEWAYS:
+            width, height = height, width
+        return height, width, 1 if image.mode in GREY_MODES else 3
+
+
+def read_picture(picture: Picture, least_side: int | None = None) -> Image.Image:
+    """An upright, opaque image in mode L or RGB. A large JPEG may come reduced, down to `least_side`."""
+    if isinstance(picture, ndarray):
+        picture = array_to_image(picture)
+    with _opened(picture) as image:
+        if least_side and image is not picture:  # A caller's own image is left as it is.
+            image.draft(None, (least_side, least_side))
+        image.load()
+        uprighting = _UPRIGHTING.get(image.getexif().get(_ORIENTATION_TAG, 1))
+        plain = to_grey_or_rgb(image)
+        return plain if uprighting is None else plain.transpose(uprighting)
+
+
+@contextlib.contextmanager
+def _opened(picture: Picture) -> Iterator[Image.Image]:
+    """The image with its header read. Whatever goes wrong with it in the block becomes a PictureError."""
+    name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "The picture"
+    try:
+        with contextlib.ExitStack() as files:
+            image = picture if isinstance(picture, Image.Image) else _read_header(_as_file(picture, files), name)
+            if not 0 < image.width * image.height <= MAX_PIXELS:
+                raise PictureError(
+                    f"{name} is {image.width}x{image.height} pixels. "
+                    f"Give one between 1 pixel and {MAX_PIXELS // 10**6} megapixels."
+                )
+            yield image
+    except EdgecnnError:
+        raise
+    except Exception as error:  # Decoders raise many kinds of error on damaged bytes.
+        if isinstance(error, OSError) and error.filename:
+            raise PictureError(f"{name}: {error.strerror}. Give the path of a picture file.") from error
+        raise PictureError(f"{name} is damaged or cut short ({first_line(error)}). Copy or save it again.") from error
+
+
+def _as_file(picture: object, files: contextlib.ExitStack) -> IO[bytes]:
+    if isinstance(picture, str | os.PathLike):
+        return files.enter_context(Path(picture).open("rb"))
+    if hasattr(picture, "read") and not isinstance(picture, io.TextIOBase):
+        # From the start, as Pillow reads: a buffer that was just written to stands at its end.
+        if hasattr(picture, "seekable") and hasattr(picture, "seek") and picture.seekable():
+            picture.seek(0)
+        return io.BytesIO(picture.read())
+    if isinstance(picture, bytes | bytearray | memoryview):
+        return io.BytesIO(picture)
+    raise PictureError(
+        f"A {type(picture).__name__} is not a picture. Give a path, bytes, a binary file, a PIL image or a NumPy array."
+    )
+
+
+def _read_header(file: IO[bytes], name: str) -> Image.Image:
+    """Not `Image.open`: its process-wide size limit refuses a phone's 200 megapixels, and is the host's to set."""
+    opening = file.read(16)
+    file.seek(0)
+    for plugin in _PLUGINS:
+        import_module(f"PIL.{plugin}ImagePlugin")
+        reader, accepts = Image.OPEN[plugin.upper()]
+        if accepts and accepts(opening):
+            return reader(file, "")
+    if opening[4:8] == b"ftyp" and opening[8:12] in _HEIC_BRANDS:
+        try:
+            require_extra("heic", "pillow_heif", f"{name} is HEIC, which")
+        except MissingExtraError as error:
+            raise PictureError(str(error)) from None
+        from pillow_heif.as_plugin import HeifImageFile
+
+        return HeifImageFile(file)
+    cause = "is not a picture in a known format" if opening else "is empty"
+    raise PictureError(f"{name} {cause}. Give a PNG, JPEG, WebP, BMP, TIFF, GIF or HEIC file.")
