@@ -1,5 +1,6 @@
 """A data set, whatever its layout was: named classes, and up to three splits."""
 
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -18,6 +19,11 @@ MOST_VALIDATION_IMAGES = 5_000
 LARGEST_OWN_SIZE = 128
 DEFAULT_SIZE = 96
 LARGEST_SIZE = 2_048
+
+
+def class_name(label: object) -> str:
+    """One spelling for a name: macOS may store an accented letter as two characters, where others store one."""
+    return unicodedata.normalize("NFC", str(label))
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,17 +71,12 @@ class Dataset:
         """The data with its classes numbered as a model with these labels numbers them."""
         if not self.classes:
             return self
-        position = {label: index for index, label in enumerate(labels)}
-        used = {
-            self.classes[index]
-            for split in self._splits()
-            if split.labels is not None
-            for index in np.unique(split.labels)
-        }
-        if lacking := [name for name in self.classes if name in used and name not in position]:
+        position = {class_name(label): index for index, label in enumerate(labels)}
+        used = np.unique(np.concatenate([split.labels for split in self._splits() if split.labels is not None]))
+        if lacking := [self.classes[index] for index in used if class_name(self.classes[index]) not in position]:
             listed = ", ".join(labels[:20]) + (f" and {len(labels) - 20} more" if len(labels) > 20 else "")
             raise DataError(f"{self.source} has a class '{lacking[0]}' that the model lacks. Its labels are: {listed}.")
-        numbers = np.array([position.get(name, -1) for name in self.classes], np.int64)
+        numbers = np.array([position.get(class_name(name), -1) for name in self.classes], np.int64)
         train, validation, test = (
             None if split is None else replace(split, labels=numbers[split.labels])
             for split in (self.train, self.validation, self.test)

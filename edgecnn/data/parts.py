@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -12,9 +11,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data.dataset import Dataset
-from edgecnn.data.images import ArrayImages, Images, describe
-from edgecnn.data.split import Split
+from edgecnn.data.arrays import ArrayImages, describe
+from edgecnn.data.dataset import Dataset, class_name
+from edgecnn.data.split import Images, Split
 from edgecnn.errors import DataError
 
 SplitName = Literal["train", "validation", "test"]
@@ -107,8 +106,7 @@ def assemble(source: str, contents: Contents) -> Dataset:
 def _class_names(labels: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
     """The names that occur, and which of them each image has."""
     values, which = np.unique(labels, return_inverse=True)
-    # macOS stores an accented letter as two characters, and everything else as one.
-    return [unicodedata.normalize("NFC", str(value)) for value in values], which
+    return [class_name(value) for value in values], which
 
 
 def _in_order(names: set[str]) -> tuple[str, ...]:

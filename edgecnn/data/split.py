@@ -1,16 +1,33 @@
 """A selection of images with their labels. No pixel is read until it is asked for."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data.images import Images, Indices, Pixels
 from edgecnn.data.storage import chunks_of, collect
 from edgecnn_runtime.card import Preprocessing, Shape
+
+Pixels = NDArray[np.uint8]
+Indices = NDArray[np.int64]
+
+
+class Images(Protocol):
+    """Where images are held: in an array, or in picture files."""
+
+    def __len__(self) -> int: ...
+
+    def name(self, index: int) -> str: ...
+
+    def shapes(self, indices: Indices) -> Iterator[Shape]: ...
+
+    def read(self, indices: Indices, shape: Shape, preprocessing: Preprocessing, adapt: bool) -> Pixels: ...
+
+    def content(self) -> Iterator[bytes]:
+        """Bytes that differ if any image does."""
 
 
 @dataclass(frozen=True, eq=False)

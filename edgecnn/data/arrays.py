@@ -1,22 +1,21 @@
-"""The two things that images are held in: an array, or picture files."""
+"""Images held in an array, in whichever layout and range they were saved."""
 
-import hashlib
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.data.split import Indices, Pixels
 from edgecnn.data.storage import chunks_of
 from edgecnn.errors import DataError
 from edgecnn_runtime.card import Preprocessing, Shape
+from edgecnn_runtime.preprocessing import prepare
 
-Pixels = NDArray[np.uint8]
-Indices = NDArray[np.int64]
+# How far resampling may have pushed a float pixel outside its range.
+_ROUNDING = 1e-3
 
 
 def describe(shape: tuple[int, ...]) -> str:
@@ -61,8 +60,6 @@ class ArrayImages:
                 f"{self.origin} holds {describe(pixels.shape[1:])} images, and the model takes {describe(shape)}. "
                 "Use data of the model's shape, or picture files, which are resized."
             )
-        from edgecnn_runtime.preprocessing import prepare
-
         return np.stack([prepare(image, shape, preprocessing) for image in pixels])
 
     def content(self) -> Iterator[bytes]:
@@ -110,7 +107,3 @@ def _scale_of(values: NDArray[Any], origin: str) -> int:
     raise DataError(
         f"{origin} has pixels from {low:g} to {high:g}. Save them as 0..255 or 0..1, without other normalization."
     )
-
-
-_ROUNDING = 1e-3
-Images = ArrayImages

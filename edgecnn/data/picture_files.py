@@ -1,0 +1,61 @@
+"""Images held in picture files, decoded by the runtime's own code so that training and serving cannot differ."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from edgecnn.data.split import Indices, Pixels
+from edgecnn.errors import DataError
+from edgecnn_runtime.card import Preprocessing, Shape
+from edgecnn_runtime.errors import PictureError
+from edgecnn_runtime.pictures import picture_shape
+from edgecnn_runtime.preprocessing import prepare
+
+_THREADS = min(4, os.cpu_count() or 1)
+# A smaller file is mostly Python's work, where threads only fight over the interpreter's lock.
+_BYTES_WORTH_A_THREAD = 20_000
+
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True, eq=False)
+class PictureFiles:
+    folder: Path
+    names: Sequence[str]
+    """Paths within the folder."""
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def name(self, index: int) -> str:
+        return self.names[index]
+
+    def shapes(self, indices: Indices) -> Iterator[Shape]:
+        return (self._open(picture_shape, index) for index in indices)
+
+    def read(self, indices: Indices, shape: Shape, preprocessing: Preprocessing, adapt: bool) -> Pixels:
+        def decode(index: int) -> Pixels:
+            return self._open(lambda path: prepare(path, shape, preprocessing), index)
+
+        if self._open(os.path.getsize, indices[0]) < _BYTES_WORTH_A_THREAD:
+            return np.stack([decode(index) for index in indices])
+        with ThreadPoolExecutor(_THREADS) as pool:
+            return np.stack(list(pool.map(decode, indices)))
+
+    def content(self) -> Iterator[bytes]:
+        return (hashlib.sha256(self._open(Path.read_bytes, index)).digest() for index in range(len(self)))
+
+    def _open(self, read: Callable[[Path], Result], index: int) -> Result:
+        path = self.folder / self.names[index]
+        try:
+            return read(path)
+        except PictureError as error:
+            raise DataError(str(error)) from error
+        except OSError as error:
+            raise DataError(f"{path} cannot be read: {error.strerror}. Restore it, or remove it.") from error
