@@ -1,0 +1,74 @@
+"""A whole model in one HDF5 file, from Keras 1 to Keras 3."""
+
+import json
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+
+from edgecnn_converters.loading.rebuild import Rebuilt, rebuild
+from edgecnn_converters.loading.refusal import Refusal
+from edgecnn_converters.loading.screening import screen
+from edgecnn_converters.loading.weights import assign, open_h5
+
+_CONVOLUTIONS = (
+    keras.layers.Conv1D,
+    keras.layers.Conv2D,
+    keras.layers.Conv2DTranspose,
+    keras.layers.DepthwiseConv2D,
+    keras.layers.SeparableConv2D,
+)
+
+
+def read_h5(path: Path, allow_code: bool) -> Any:
+    with open_h5(path) as file:
+        if "model_config" not in file.attrs:
+            raise Refusal(
+                "holds no architecture: at most weights, as save_weights writes them. "
+                "Build the model, load these weights into it, and save the whole with model.save()."
+            )
+        config = json.loads(file.attrs["model_config"])
+        screen(config, allow_code)
+        era = int(_text(file.attrs.get("keras_version", "1"))[0])
+        model = rebuild(config, era)
+        saved = file.get("model_weights", file)
+        for child in model.children:
+            group = saved.get(child.name)
+            # The state of an augmentation layer's random generator is no weight to Keras 3.
+            names = [name for name in _weight_names(group) if "StateVar" not in name] if group else []
+            values = [group[name][()] for name in names]
+            assign(child, [_keras1_kernel(value, child) for value in values] if era == 1 else values)
+            if names and _is_theano(file, names[0]):
+                _flip_kernels(child)
+    return model.layer
+
+
+def _weight_names(group: Any) -> list[str]:
+    """A list too long for one HDF5 attribute is spread over numbered ones."""
+    numbered = takewhile(group.attrs.__contains__, (f"weight_names{index}" for index in count()))
+    return [_text(name) for key in ("weight_names", *numbered) for name in group.attrs.get(key, ())]
+
+
+def _keras1_kernel(value: Any, model: Rebuilt) -> Any:
+    """Keras 1 kept the kernels of channels-first models as (out, in, height, width)."""
+    channels_first = any(getattr(leaf.layer, "data_format", None) == "channels_first" for leaf in model.leaves())
+    return value.transpose(2, 3, 1, 0) if channels_first and value.ndim == 4 else value
+
+
+def _is_theano(file: Any, weight_name: str) -> bool:
+    """Keras 1 did not record its backend, but only TensorFlow ends a variable's name with ':0'."""
+    return _text(file.attrs["backend"]) == "theano" if "backend" in file.attrs else not weight_name.endswith(":0")
+
+
+def _flip_kernels(model: Rebuilt) -> None:
+    """Theano convolves, where every other backend correlates."""
+    for leaf in model.leaves():
+        if isinstance(leaf.layer, _CONVOLUTIONS):
+            kernel = leaf.layer.weights[0]
+            kernel.assign(np.flip(kernel.numpy(), tuple(range(kernel.ndim - 2))))
+
+
+def _text(value: Any) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)

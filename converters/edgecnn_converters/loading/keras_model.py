@@ -1,0 +1,94 @@
+"""From a Keras model in memory to a loaded model."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import keras
+import numpy as np
+
+from edgecnn_converters.loading.loaded import LoadedModel
+from edgecnn_converters.loading.refusal import Refusal
+
+
+def from_keras(net: Any, name: str, fingerprint: str) -> LoadedModel:
+    """Takes the model over, and makes mixed precision float32: the weights are that already, and no format has it."""
+    for layer in _mixed_precision_layers(net):
+        layer.dtype_policy = "float32"
+    structure, image = _input_of(net)
+    _refuse_several("outputs", getattr(net, "outputs", None) or [])
+
+    def packed(batch: Any) -> Any:
+        return keras.tree.pack_sequence_as(structure, [batch])
+
+    return LoadedModel(
+        name=name,
+        fingerprint=fingerprint,
+        input_shape=tuple(image.shape[1:]),
+        input_dtype=image.dtype,
+        call=lambda batch: _only(net(packed(batch), training=False)),
+        predict=lambda batch: np.asarray(_only(net.predict_on_batch(packed(batch)))),
+        keras_model=net,
+    )
+
+
+def from_live_model(net: Any) -> LoadedModel:
+    """The caller's model is left as it is."""
+    _input_of(net)
+    # Layer names and object ids differ between two builds of the same model.
+    layers = [[type(layer).__name__, _plain_settings(layer)] for layer in _layers_in(net)]
+    digest = hashlib.sha256(json.dumps(layers, sort_keys=True).encode())
+    for weight in net.get_weights():
+        digest.update(weight.tobytes())
+    if _mixed_precision_layers(net):
+        original, net = net, keras.models.clone_model(net, recursive=True)
+        net.set_weights(original.get_weights())
+    return from_keras(net, net.name, digest.hexdigest()[:16])
+
+
+def _input_of(net: Any) -> tuple[Any, Any]:
+    """How the model wants its input (bare, in a list or in a dict), and the input."""
+    if inputs := getattr(net, "inputs", None):
+        _refuse_several("inputs", inputs)
+        return inputs[0] if isinstance(net, keras.Sequential) else net.input, inputs[0]
+    # A subclassed model knows only the shape that it was first called with.
+    shape = (net.get_build_config() or {}).get("input_shape") if net.built else None
+    if not shape or not all(isinstance(size, int | None) for size in shape):
+        raise Refusal("has no known input shape. Begin it with keras.Input, or call it on a batch of images first.")
+    image = keras.KerasTensor(tuple(shape), "float32")
+    return image, image
+
+
+def _only(outputs: Any) -> Any:
+    tensors = keras.tree.flatten(outputs)
+    _refuse_several("outputs", tensors)
+    return tensors[0]
+
+
+def _refuse_several(what: str, tensors: list[Any]) -> None:
+    if len(tensors) > 1:
+        names = [tensor._keras_history.operation.name for tensor in tensors if hasattr(tensor, "_keras_history")]
+        raise Refusal(
+            f"has {len(tensors)} {what}{f' ({quoted})' if (quoted := ', '.join(map(repr, names))) else ''}, "
+            "so it is no single-image classifier. Save a keras.Model from the image to the class scores alone."
+        )
+
+
+def _layers_in(net: Any) -> Iterator[Any]:
+    # Private, but the public `layers` stops at wrappers and at layers that hold layers.
+    return iter(net._flatten_layers())
+
+
+def _mixed_precision_layers(net: Any) -> list[Any]:
+    return [layer for layer in _layers_in(net) if layer.dtype_policy.name.startswith("mixed_")]
+
+
+def _plain_settings(layer: Any) -> dict[str, str]:
+    """What tells two layers with the same weights apart, such as a scale or an activation."""
+    settings = {key: getattr(value, "__name__", value) for key, value in vars(layer).items() if key[0] != "_"}
+    return {
+        key: repr(value)
+        for key, value in settings.items()
+        if key not in ("name", "built", "stop_training") and isinstance(value, str | int | float | tuple)
+    }

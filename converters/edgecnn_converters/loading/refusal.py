@@ -1,0 +1,37 @@
+"""Why a model cannot be loaded. `load_model` puts the model's name in front."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from edgecnn_runtime.errors import first_line
+
+SAVED_MODEL_ADVICE = "Export a SavedModel where the model does load, and give that folder."
+OWN_CODE_ADVICE = (
+    "Load it in Python, with that code imported, and pass the live model to edgecnn; or export a SavedModel there."
+)
+ALLOW_CODE_ADVICE = "If you trust whoever made the file, pass --allow-code."
+
+
+class Refusal(Exception):
+    """The rest of a sentence that begins with the model's name, and the way out."""
+
+
+def cause_of(error: BaseException) -> str:
+    """What a library's error says, on one short line. Keras wraps the cause in errors that quote whole configs."""
+    while isinstance(error, TypeError) and isinstance(inner := error.__cause__ or error.__context__, Exception):
+        error = inner
+    text = re.sub(r"\x1b\[\d+m|Exception encountered when calling [\w.]+\(\)\.", "", str(error))
+    return first_line(Exception(text) if text.strip() else error)[:200].rstrip(".")
+
+
+@contextmanager
+def blaming(layer: str) -> Iterator[None]:
+    try:
+        yield
+    except Refusal:
+        raise
+    except Exception as error:  # A config reaches arbitrary constructors, which raise what they like.
+        raise Refusal(
+            f"has a layer '{layer}' that cannot be rebuilt: {cause_of(error)}. {SAVED_MODEL_ADVICE}"
+        ) from error

@@ -1,0 +1,127 @@
+"""A SavedModel folder, called through its serving signature."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf import saved_model_pb2
+
+from edgecnn_converters.loading.loaded import LoadedModel
+from edgecnn_converters.loading.refusal import Refusal
+from edgecnn_converters.loading.saved_model_ops import screen_graph
+
+_EXPORT_ADVICE = "Export it with a signature from a batch of images to their class scores."
+_SCORE_NAMES = ("prob", "softmax", "score", "logit")
+
+
+def load_saved_model(folder: Path, name: str, fingerprint: str, allow_code: bool) -> LoadedModel:
+    loaded = _load_mended(folder, allow_code)
+    function, image = _entry_point(loaded)
+    if not (image.dtype.is_floating or image.dtype.is_integer) or not image.shape.rank:
+        raise Refusal(f"takes {image.dtype.name} of shape {image.shape}, not an array of pixels. {_EXPORT_ADVICE}")
+    traced = tf.function(function).get_concrete_function(image)
+    scores = _scores_among(traced.structured_outputs)
+
+    def call_exactly(batch: Any, keep_alive: Any = loaded) -> Any:
+        # A signature's variables are freed with the object that they were loaded into.
+        return tf.nest.flatten(function(tf.cast(batch, image.dtype)))[scores]
+
+    call = call_exactly if image.shape[0] is None else _for_any_batch(call_exactly, image.shape[0])
+    return LoadedModel(
+        name=name,
+        fingerprint=fingerprint,
+        input_shape=tuple(image.shape.as_list()[1:]),
+        input_dtype=image.dtype.name,
+        call=call,
+        predict=lambda batch: np.asarray(call(batch)),
+    )
+
+
+def _load_mended(folder: Path, allow_code: bool) -> Any:
+    saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
+    graphs = sorted(saved.meta_graphs, key=lambda graph: list(graph.meta_info_def.tags) != ["serve"])
+    if not graphs:
+        raise Refusal(f"has a saved_model.pb with no graph in it, as a frozen graph has. {_EXPORT_ADVICE}")
+    graph = graphs[0]
+    if not allow_code:
+        screen_graph(graph)
+    if graph.saver_def.restore_op_name and graph.HasField("object_graph_def") and not (folder / "variables").is_dir():
+        raise Refusal("lacks its 'variables' folder, which holds the weights. Copy the whole SavedModel folder.")
+    # The optimizers of early versions cannot be revived, and nothing here needs their state.
+    for node in graph.object_graph_def.nodes:
+        node.ClearField("slot_variables")
+    with tempfile.TemporaryDirectory() as copy:
+        (Path(copy) / "saved_model.pb").write_bytes(saved_model_pb2.SavedModel(meta_graphs=[graph]).SerializeToString())
+        for part in ("variables", "assets"):
+            if (folder / part).is_dir():
+                shutil.copytree(folder / part, Path(copy) / part)
+        return tf.saved_model.load(copy)
+
+
+def _entry_point(loaded: Any) -> tuple[Callable[[Any], Any], Any]:
+    """What to call with a batch, and the specification of that batch."""
+    signatures = dict(loaded.signatures)
+    if not signatures:
+        return _own_call(loaded)
+    names = [name for name in ("serving_default", "serve", "predict") if name in signatures]
+    usable = [name for name in names or signatures if _takes_numbers(signatures[name])] or [
+        name for name in signatures if _takes_numbers(signatures[name])
+    ]
+    if len(usable) > 1 and usable[0] not in names:
+        raise Refusal(f"has several signatures ({', '.join(usable)}). Export it with one named 'serving_default'.")
+    signature = signatures[(usable or names or list(signatures))[0]]
+    inputs = signature.structured_input_signature[1]
+    if len(inputs) != 1:
+        raise Refusal(f"has {len(inputs)} inputs ({', '.join(inputs)}), where a classifier has one. {_EXPORT_ADVICE}")
+    ((key, image),) = inputs.items()
+    return lambda batch: signature(**{key: batch}), image
+
+
+def _takes_numbers(signature: Any) -> bool:
+    return [spec.dtype.is_numeric for spec in signature.structured_input_signature[1].values()] == [True]
+
+
+def _own_call(loaded: Any) -> tuple[Callable[[Any], Any], Any]:
+    """Without signatures, the object's own `__call__`, as it was traced outside training."""
+    for trace in getattr(getattr(loaded, "__call__", None), "concrete_functions", []):  # noqa: B004
+        args, keywords = trace.structured_input_signature
+        image, *others = tf.nest.flatten((args, keywords))
+        if isinstance(image, tf.TensorSpec) and all(other is None or other is False for other in others):
+
+            def call(batch: Any, trace: Any = trace, others: list[Any] = others) -> Any:
+                args, keywords = tf.nest.pack_sequence_as(trace.structured_input_signature, [batch, *others])
+                return loaded(*args, **keywords)
+
+            return call, image
+    raise Refusal(f"has no signature, and nothing else that can be called on images. {_EXPORT_ADVICE}")
+
+
+def _scores_among(outputs: Any) -> int:
+    """Which of the flattened outputs holds the class scores. Estimators give the winning class beside them."""
+    tensors = tf.nest.flatten(outputs)
+    names = sorted(outputs) if isinstance(outputs, dict) and len(outputs) == len(tensors) else [t.name for t in tensors]
+    floats = [index for index, tensor in enumerate(tensors) if tensor.dtype.is_floating]
+    for word in ("", *_SCORE_NAMES):
+        if len(fitting := [index for index in floats if word in names[index].lower()]) == 1:
+            return fitting[0]
+    raise Refusal(f"has the outputs {', '.join(names)}, and no one of them is plainly its scores. {_EXPORT_ADVICE}")
+
+
+def _for_any_batch(call: Callable[[Any], Any], size: int) -> Callable[[Any], Any]:
+    """Around a signature that was traced for one batch size."""
+
+    def call_one(image: Any) -> Any:
+        return call(tf.stack([image] * size))[0]
+
+    def call_any(batch: Any) -> Any:
+        if batch.shape[0] == size:
+            return call(batch)
+        if batch.shape[0] == 1:
+            return call_one(batch[0])[None]
+        return tf.map_fn(lambda image: tf.cast(call_one(image), tf.float32), batch, fn_output_signature=tf.float32)
+
+    return call_any
