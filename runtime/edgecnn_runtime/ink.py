@@ -1,86 +1,161 @@
-"""The ink front end: strokes on any plain ground in, a light character on black out, framed as MNIST's are."""
+"""The ink front end: strokes on any plain ground in, a light character on black out, framed as MNIST's digits are.
 
-from typing import Any
+It is arithmetic on an array namespace `ops`, with fixed shapes and no branches, so the same code runs on NumPy and,
+given `keras.ops`, is traced into builtin TFLite and ONNX operators. Inside, a tensor is pictures x planes x rows x
+columns. Where there are two planes, they are the two polarities, or the vertical and the horizontal axis.
+"""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgecnn_runtime.numpy_ops import NumpyOps
+from edgecnn_runtime.numpy_ops import NUMPY_OPS
 
 Tensor = Any
 
 WORKING_SIDE = 128
+
+# The ground is estimated on blocks of pixels. Widths are in blocks, contrasts in grey levels.
 _BLOCK = 4
 _BLOCKS = WORKING_SIDE // _BLOCK
-_WIDEST_STROKE = 11
+_PEN_WIDTH = 5
+_BRUSH_WIDTH = 15
+_SHADOW_CONTRAST = 40.0
+_BRUSH_VOTE = 0.6
+
+_CLUTTER_MARGIN = 1.4
+_MOST_CLUTTER = 50.0
+_FAINTEST, _FULL = 0.1, 0.8
+"""The shares of the strongest ink at which ink starts to count, and counts in full."""
+_NOISE = 4.0
+_LEAST_MARK = 200.0
+"""Contrast above the noise times length in pixels. A picture with no greater mark is blank."""
+
+_REACH = 0.8
+"""How far from its centre of mass a character reaches, as a share of its size."""
 _FILL = 20 / 28
-_TINY = 1e-6
+_BOLD_LEVEL = 0.8
+_THICKENING = 0.75
+_STROKE_LEVEL, _FRINGE = 0.85, 0.1
+
 _POSITIONS = np.arange(WORKING_SIDE, dtype=np.float32) + 0.5
-_NUMPY = NumpyOps()
-P = dict(lo=0.2, hi=0.7, c=2.0, blank=8.0, thick=0.6, level=0.8, gain=0.85, cut=0.1, win=2.6, sig=2.6)
+_TINY = 1e-6
 
 
-def isolate_ink(pictures: Tensor, size: tuple[int, int], ops: Any = _NUMPY, aspect: float = 1.0) -> Tensor:
-    """float32 N x 128 x 128 x (1 or 3), 0..255, to float32 N x height x width x 1, 0..255."""
-    grey = ops.mean(pictures, axis=3, keepdims=True)
-    ink, coarse = _lift_from_ground(ops, grey)
-    peak = ops.max(coarse, axis=(1, 2), keepdims=True)
-    gain = ops.clip(peak - P["blank"], 0.0, 1.0) / (peak * (P["hi"] - P["lo"]) + _TINY)
-    ink = ops.clip(ink * gain - P["lo"] / (P["hi"] - P["lo"]), 0.0, 1.0)
-    centre, extent = _locate(ops, ink)
-    glyph = _resample(ops, ink, centre, extent, size, aspect)
-    return _even_strokes(ops, glyph)
+class Character(NamedTuple):
+    ink: Tensor
+    """0..1 for each pixel of the working picture."""
+    centre: Tensor
+    """Of mass, on each axis."""
+    extent: Tensor
+    """How many rows, and how many columns, hold ink."""
+    present: Tensor
+    """0 for a blank picture, else 1."""
 
 
-def _dilate(ops, image, size):
-    tall = ops.max_pool(image, (size, 1), 1, "same", "channels_last")
-    return ops.max_pool(tall, (1, size), 1, "same", "channels_last")
+def isolate_ink(pictures: Tensor, size: tuple[int, int], ops: Any = NUMPY_OPS) -> Tensor:
+    """From N x 128 x 128 x (1 or 3) to N x height x width x 1, both float32 in 0..255. A blank picture gives zeros."""
+    return draw_character(find_character(pictures, ops), size, ops)
 
 
-def _lift_from_ground(ops, grey):
-    both = ops.concatenate(
-        [ops.max_pool(side, (_BLOCK, _BLOCK), _BLOCK, "valid", "channels_last") for side in (grey, -grey)], axis=3
-    )
-    ground = _dilate(ops, -_dilate(ops, -both, _WIDEST_STROKE), _WIDEST_STROKE)
-    detail = _dilate(ops, both, 3) - both - P["c"] * (_dilate(ops, ground, 3) - ground)
-    score = ops.sum(detail, axis=(1, 2), keepdims=True)
-    light = ops.clip((score[..., :1] - score[..., 1:]) * 1e3, 0.0, 1.0)
-    choice = ops.concatenate([light, 1.0 - light], axis=3)
-    coarse = ops.sum((both - ground) * choice, axis=3)
-    ground = ops.sum(ground * choice, axis=3, keepdims=True)
-    ground = ops.reshape(ground * np.ones(_BLOCK, np.float32), (-1, _BLOCKS, 1, WORKING_SIDE))
-    ink = ops.reshape(grey, (-1, _BLOCKS, _BLOCK, WORKING_SIDE)) * (light * 2.0 - 1.0) - ground
-    return ops.reshape(ink, (-1, WORKING_SIDE, WORKING_SIDE)), coarse
+def find_character(pictures: Tensor, ops: Any = NUMPY_OPS) -> Character:
+    # Equal weights, as luma would hide a yellow pen on white and a blue one on black.
+    grey = ops.mean(ops.transpose(pictures, (0, 3, 1, 2)), axis=1, keepdims=True)
+    contrast, block_contrast = _lift_from_ground(ops, grey)
+
+    # What shows in every row, or in every column, is ruling or grain.
+    strongest = ops.max(_both_ways(ops, block_contrast), axis=2, keepdims=True)
+    everywhere = ops.max(ops.min(strongest, axis=3, keepdims=True), axis=1, keepdims=True)
+    clutter = ops.minimum(everywhere * _CLUTTER_MARGIN, _MOST_CLUTTER)
+    peak = ops.maximum(ops.max(block_contrast, axis=(2, 3), keepdims=True) - clutter, 1.0)
+    ink = ops.clip((contrast - (clutter + peak * _FAINTEST)) / (peak * (_FULL - _FAINTEST)), 0.0, 1.0)
+
+    # A speck far away adds only its own width to the extent, so it falls outside this window.
+    centre, extent = _measure(ops, ink)
+    reach = ops.max(extent, axis=1, keepdims=True) * _REACH + _BLOCK
+    window = ops.clip(reach - ops.abs(_POSITIONS - centre), 0.0, 1.0)
+    ink = ink * _flip(ops, window[:, :1]) * window[:, 1:]
+    centre, extent = _measure(ops, ink)
+
+    mark = (peak - _NOISE) * ops.max(extent, axis=1, keepdims=True)
+    return Character(ink, centre, extent, ops.clip(mark - _LEAST_MARK, 0.0, 1.0))
 
 
-def _locate(ops, ink):
-    masked = ink
-    for _ in range(3):
-        profile = ops.stack([ops.sum(masked, axis=2), ops.sum(masked, axis=1)], axis=1)
-        share = profile / (ops.sum(profile, axis=2, keepdims=True) + _TINY)
-        centre = ops.sum(share * _POSITIONS, axis=2, keepdims=True)
-        offset = ops.abs(_POSITIONS - centre)
-        spread = ops.max(ops.sqrt(ops.sum(share * offset * offset, axis=2, keepdims=True)), axis=1, keepdims=True)
-        window = ops.clip(spread * P["win"] - offset, 0.0, 1.0)
-        masked = ink * ops.reshape(window[:, :1], (-1, WORKING_SIDE, 1)) * window[:, 1:]
-    return centre, ops.sum(ops.stack([ops.max(masked, axis=2), ops.max(masked, axis=1)], axis=1), axis=2, keepdims=True)
+def draw_character(character: Character, size: tuple[int, int], ops: Any = NUMPY_OPS, aspect: float = 1.0) -> Tensor:
+    """`aspect` is the picture's width over its height before it was stretched to the working square."""
+    # Cropping and scaling are two matrix products, with a triangle filter in each row.
+    pixel = np.array([1.0, aspect], np.float32).reshape(2, 1, 1)
+    lengths = np.array(size, np.float32).reshape(2, 1, 1)
+    step = ops.max(character.extent * (pixel / (lengths * _FILL)), axis=1, keepdims=True) / pixel
+    targets = step * (np.arange(max(size), dtype=np.float32).reshape(-1, 1) - lengths / 2) + character.centre
+    radius = ops.maximum(step, 1.0)
+    filters = ops.maximum(radius - ops.abs(_POSITIONS - targets), 0.0) / (radius * radius)
+    rows = ops.matmul(filters[:, :1, : size[0]], character.ink)
+    glyph = ops.matmul(rows, _flip(ops, filters[:, 1:, : size[1]]))
+
+    # A stroke thinner than an output pixel has come out dim. The dimmer it is, the more it is widened.
+    widening = ops.maximum(_BOLD_LEVEL - _stroke_level(ops, glyph), 0.0) * _THICKENING
+    glyph = glyph + widening * _flip(ops, _flipped_maxima(ops, _pad(ops, glyph, 1), 3))
+    glyph = ops.clip(glyph * ((_STROKE_LEVEL + _FRINGE) / (_stroke_level(ops, glyph) + _TINY)) - _FRINGE, 0.0, 1.0)
+    return ops.reshape(glyph * (character.present * 255.0), (-1, *size, 1))
 
 
-def _resample(ops, ink, centre, extent, size, aspect):
-    unit = np.array([[1.0], [aspect]], np.float32)
-    step = (ops.max(extent * unit, axis=1, keepdims=True) + 1.0) / (unit * min(size) * _FILL)
-    kernels = []
-    for axis, length in enumerate(size):
-        pitch = step[:, axis : axis + 1]
-        targets = (np.arange(length, dtype=np.float32)[:, None] - length / 2) * pitch + centre[:, axis : axis + 1]
-        kernels.append(
-            ops.clip(1.0 - ops.abs(_POSITIONS - targets) / ops.maximum(pitch, 1.0), 0.0, 1.0) / ops.maximum(pitch, 1.0)
-        )
-    return ops.expand_dims(ops.matmul(ops.matmul(kernels[0], ink), ops.transpose(kernels[1], (0, 2, 1))), 3)
+def _lift_from_ground(ops: Any, grey: Tensor) -> tuple[Tensor, Tensor]:
+    """How far each pixel, and each block, stands out from the ground, in the polarity in which more stands out."""
+    pixels = ops.concatenate([grey, 255.0 - grey], axis=1)
+    blocks = _flip(ops, _flipped_maxima(ops, pixels, _BLOCK, stride=_BLOCK))
+    # Anything narrow is ink. Something wider is ink only where it is too strong for a shadow.
+    under_pen = _erase_narrower(ops, blocks, _PEN_WIDTH)
+    ground = ops.minimum(under_pen, _erase_narrower(ops, blocks, _BRUSH_WIDTH) + _SHADOW_CONTRAST)
+
+    # Wide things get less of a vote: paper between a stroke and a dark table is one.
+    votes = blocks - under_pen + (under_pen - ground) * _BRUSH_VOTE
+    score = ops.sum(votes * votes, axis=(2, 3), keepdims=True)
+    chosen = ops.clip(score - ops.mean(score, axis=1, keepdims=True), 0.0, 1.0)
+
+    # Broadcasting spreads each block's ground over its pixels: first across, then down.
+    across = ops.reshape(ground, (-1, 2 * _BLOCKS, _BLOCKS, 1)) * np.ones(_BLOCK, np.float32)
+    bands = ops.reshape(pixels, (-1, 2 * _BLOCKS, _BLOCK, WORKING_SIDE))
+    above = bands - ops.reshape(across, (-1, 2 * _BLOCKS, 1, WORKING_SIDE))
+    contrast = ops.sum(ops.reshape(above, (-1, 2, WORKING_SIDE, WORKING_SIDE)) * chosen, axis=1, keepdims=True)
+    return contrast, ops.sum((blocks - ground) * chosen, axis=1, keepdims=True)
 
 
-def _even_strokes(ops, glyph):
-    level = ops.sum(glyph * glyph, axis=(1, 2), keepdims=True) / (ops.sum(glyph, axis=(1, 2), keepdims=True) + _TINY)
-    thin = ops.clip(1.0 - level / P["level"], 0.0, 1.0) * P["thick"]
-    glyph = glyph + thin * _dilate(ops, glyph, 3)
-    level = ops.sum(glyph * glyph, axis=(1, 2), keepdims=True) / (ops.sum(glyph, axis=(1, 2), keepdims=True) + _TINY)
-    return ops.clip(glyph * (P["gain"] + P["cut"]) / (level + _TINY) - P["cut"], 0.0, 1.0) * 255.0
+def _erase_narrower(ops: Any, image: Tensor, width: int) -> Tensor:
+    """A morphological opening. Its windows overhang the edges, so a table or a vignette that touches one is ground."""
+    minima = 255.0 - _flipped_maxima(ops, _pad(ops, 255.0 - image, width - 1), width)
+    return _flipped_maxima(ops, minima, width)
+
+
+def _flipped_maxima(ops: Any, image: Tensor, width: int, stride: int = 1) -> Tensor:
+    """The maximum of each square window, transposed.
+
+    Pooling is vectorized over channels only, so whole rows pose as channels: five times faster in LiteRT.
+    """
+    down = ops.max_pool(image, (1, width), (1, stride), data_format="channels_last")
+    return ops.max_pool(_flip(ops, down), (1, width), (1, stride), data_format="channels_last")
+
+
+def _measure(ops: Any, ink: Tensor) -> tuple[Tensor, Tensor]:
+    """The centre of mass and the extent, on both axes."""
+    profile = ops.sum(_both_ways(ops, ink), axis=2, keepdims=True)
+    centre = ops.sum(profile * _POSITIONS, axis=3, keepdims=True) / (ops.sum(profile, axis=3, keepdims=True) + _TINY)
+    return centre, ops.sum(ops.minimum(profile * 3.0, 1.0), axis=3, keepdims=True)  # A faint hairline counts in full.
+
+
+def _stroke_level(ops: Any, glyph: Tensor) -> Tensor:
+    """The mean level of the ink, weighted by ink."""
+    return ops.sum(glyph * glyph, axis=(2, 3), keepdims=True) / (ops.sum(glyph, axis=(2, 3), keepdims=True) + _TINY)
+
+
+def _both_ways(ops: Any, image: Tensor) -> Tensor:
+    """Two planes, such that reducing axis 2 gives a value for each row, and one for each column."""
+    return ops.concatenate([_flip(ops, image), image], axis=1)
+
+
+def _flip(ops: Any, image: Tensor) -> Tensor:
+    return ops.transpose(image, (0, 1, 3, 2))
+
+
+def _pad(ops: Any, image: Tensor, margin: int) -> Tensor:
+    return ops.pad(image, ((0, 0), (0, 0), (margin, margin), (margin, margin)))

@@ -2,14 +2,17 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
+from PIL import Image, ImageOps
 
 from edgecnn_runtime.card import Preprocessing, Shape
-from edgecnn_runtime.ink import WORKING_SIDE, isolate_ink
+from edgecnn_runtime.ink import WORKING_SIDE, Character, draw_character, find_character
 from edgecnn_runtime.pictures import Picture, read_picture
 
 # JPEG's reduced decoding is a coarse filter, so it stops well above the size that is wanted.
 _LEAST_DECODED_SIDE = 256
+
+# A character's size as a share of the picture's, outside which it is worth a second look.
+_TOO_SMALL, _TOO_LARGE = 0.25, 0.85
 
 
 def prepare(picture: Picture, shape: Shape, preprocessing: Preprocessing) -> NDArray[np.uint8]:
@@ -26,10 +29,35 @@ def _resize(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
 
 def _ink(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
     height, width, channels = shape
-    working = image.resize((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BICUBIC)
-    pixels = np.asarray(working, np.float32).reshape(1, WORKING_SIDE, WORKING_SIDE, -1)
-    ink = isolate_ink(pixels, (height, width), aspect=image.width / image.height)
-    return np.asarray(np.rint(ink[0]), np.uint8).repeat(channels, axis=2)
+    pixels = _working_pixels(image)
+    character = find_character(pixels)
+    if (reframed := _reframe(image, pixels, character)) is not None:
+        image, character = reframed, find_character(_working_pixels(reframed))
+    drawn = draw_character(character, (height, width), aspect=image.width / image.height)
+    return np.asarray(np.rint(drawn[0]), np.uint8).repeat(channels, axis=2)
+
+
+def _working_pixels(image: Image.Image) -> NDArray[np.float32]:
+    working = image.resize((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BICUBIC, reducing_gap=2.0)
+    return np.asarray(working, np.float32).reshape(1, WORKING_SIDE, WORKING_SIDE, -1)
+
+
+def _reframe(image: Image.Image, pixels: NDArray[np.float32], character: Character) -> Image.Image | None:
+    """A better picture of the character, if there is one to be had."""
+    if not character.present.item():
+        return None
+    rows, columns = character.extent.ravel() / WORKING_SIDE
+    if max(rows, columns) > _TOO_LARGE:
+        # In a tight crop, strokes that run along an edge are taken for the ground. A margin sets them free.
+        ground = np.median(pixels[0][character.ink[0, 0] == 0], axis=0)
+        return ImageOps.expand(image, max(image.size) // 6 + 1, tuple(int(level) for level in ground))
+    if max(rows, columns) < _TOO_SMALL and max(image.size) > WORKING_SIDE:
+        y, x = character.centre.ravel() / WORKING_SIDE * (image.height, image.width)
+        reach = 1.25 * max(rows * image.height, columns * image.width)
+        return image.crop(
+            (max(x - reach, 0), max(y - reach, 0), min(x + reach, image.width), min(y + reach, image.height))
+        )
+    return None
 
 
 _METHODS = {"resize": _resize, "ink": _ink}
