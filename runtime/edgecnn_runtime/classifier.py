@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
 from edgecnn_runtime.backends import Provider, open_backend
 from edgecnn_runtime.card import read_card
 from edgecnn_runtime.errors import ModelFileError, PictureError, ProviderError
 from edgecnn_runtime.parallel import map_in_order
 from edgecnn_runtime.pictures import Picture
+from edgecnn_runtime.pixels import array_to_image
 from edgecnn_runtime.preprocessing import prepare
 
 _UINT8 = np.dtype(np.uint8)
@@ -33,6 +35,10 @@ class Prediction:
     def top(self, count: int) -> list[tuple[str, float]]:
         """The likeliest labels with their probabilities, best first."""
         return sorted(self.probabilities.items(), key=lambda item: -item[1])[:count]
+
+    def model_image(self) -> Image.Image:
+        """What the model saw, as an image."""
+        return array_to_image(self.model_input)
 
 
 class Classifier:

@@ -20,7 +20,7 @@ _BLOCK = 4
 _BLOCKS = WORKING_SIDE // _BLOCK
 _PEN_WIDTH = 5
 _BRUSH_WIDTH = 15
-_SHADOW_CONTRAST = 40.0
+_SHADOW_CONTRAST = 30.0
 _BRUSH_VOTE = 0.6
 
 _CLUTTER_MARGIN = 1.4
@@ -33,7 +33,8 @@ _LEAST_MARK = 200.0
 
 _REACH = 0.8
 """How far from its centre of mass a character reaches, as a share of its size."""
-_FILL = 20 / 28
+_FILL = 20.4 / 28
+"""MNIST fits its digits into 20 of 28 pixels. The rest is the blur that `extent` takes in."""
 _BOLD_LEVEL = 0.8
 _THICKENING = 0.75
 _STROKE_LEVEL, _FRINGE = 0.85, 0.1

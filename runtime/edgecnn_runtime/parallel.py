@@ -1,5 +1,6 @@
 """Working through a stream on several threads."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -25,3 +26,9 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item], work
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def default_workers() -> int:
+    """The cores that this process may use, up to the few that decoding pictures keeps busy."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, 8)

@@ -134,6 +134,6 @@ def _read_header(file: IO[bytes], name: str) -> Image.Image:
             raise PictureError(str(error)) from None
         from pillow_heif.as_plugin import HeifImageFile
 
-        return HeifImageFile(file)
+        return HeifImageFile(file)  # type: ignore[no-untyped-call]
     cause = "is not a picture in a known format" if opening else "is empty"
     raise PictureError(f"{name} {cause}. Give a PNG, JPEG, WebP, BMP, TIFF, GIF or HEIC file.")

@@ -68,4 +68,4 @@ def _to_uint8(array: NDArray[Any]) -> NDArray[np.uint8]:
 
 
 def _from_16_bits(array: NDArray[Any]) -> NDArray[np.uint8]:
-    return (array >> 8).astype(np.uint8)
+    return np.asarray(array >> 8, np.uint8)

@@ -1,0 +1,75 @@
+"""The bodies of requests and answers, as OpenAPI shows them."""
+
+import base64
+import io
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from edgecnn_runtime import Prediction
+
+
+class Ranked(BaseModel):
+    label: str
+    confidence: float
+
+
+class Answer(BaseModel):
+    input: str | None = Field(description="The uploaded file's name, if it had one.")
+    label: str | None = Field(description="null for a blank picture.")
+    confidence: float
+    top: list[Ranked] = Field(description="The likeliest labels, best first.")
+    seen: str | None = Field(description="With show=true, what the model saw, as a PNG data URL.")
+
+    @classmethod
+    def of(cls, name: str | None, prediction: Prediction, top_k: int, show: bool) -> Self:
+        return cls(
+            input=name,
+            label=prediction.label,
+            confidence=prediction.confidence,
+            top=[Ranked(label=label, confidence=confidence) for label, confidence in prediction.top(top_k)],
+            seen=_data_url(prediction) if show else None,
+        )
+
+
+class Failure(BaseModel):
+    input: str | None
+    error: str
+
+
+class Refusal(BaseModel):
+    detail: str
+
+
+class Health(BaseModel):
+    status: str = "ok"
+    provider: str
+    labels: tuple[str, ...]
+    input_shape: tuple[int, int, int]
+    preprocessing: str
+    quantization: str
+    source: str = Field(description="The fingerprint of the model that the file was made from.")
+    max_body_mb: int
+
+
+def _route_docs(content: dict[str, Any]) -> dict[str, Any]:
+    body = {"required": True, "content": {media: {"schema": schema} for media, schema in content.items()}}
+    return {
+        "openapi_extra": {"requestBody": body},
+        "responses": {400: {"model": Refusal}, 413: {"model": Refusal}},
+    }
+
+
+def _form(field: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"multipart/form-data": {"type": "object", "properties": {field: schema}, "required": [field]}}
+
+
+_BINARY = {"type": "string", "format": "binary"}
+ONE_PICTURE = _route_docs({**_form("file", _BINARY), "application/octet-stream": _BINARY})
+MANY_PICTURES = _route_docs(_form("files", {"type": "array", "items": _BINARY}))
+
+
+def _data_url(prediction: Prediction) -> str:
+    png = io.BytesIO()
+    prediction.model_image().save(png, "PNG")
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

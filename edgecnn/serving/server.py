@@ -1,0 +1,30 @@
+"""Running the app under uvicorn."""
+
+import os
+import socket
+
+import uvicorn
+from fastapi import FastAPI
+
+from edgecnn_runtime.errors import EdgecnnError
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Bound ahead of uvicorn, so that a busy port is an ordinary error and a free one is known."""
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise EdgecnnError(f"Cannot listen on {host}:{port} ({cause}). Choose another --host or --port.") from error
+    # asyncio sets this only on sockets of its own making. Without it, each answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}/" if ":" in host else f"http://{host}:{port}/"
+
+
+def run(app: FastAPI, listener: socket.socket, log_requests: bool) -> None:
+    uvicorn.Server(uvicorn.Config(app, log_level="info" if log_requests else "warning")).run([listener])
