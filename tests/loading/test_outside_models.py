@@ -59,7 +59,6 @@ def test_model_scores_its_listed_accuracy(folder, data, divisor, listed):
     pixels, labels = first_test_images(data)
     batch = (pixels / np.float32(divisor)).reshape(-1, *model.input_shape)
     scores = model.predict(batch)
-    print("SCORE", folder, 100 * np.mean(scores.argmax(axis=1) == labels))
     assert 100 * np.mean(scores.argmax(axis=1) == labels) == pytest.approx(listed, abs=2.5)
     np.testing.assert_allclose(model.call(batch[:3]), scores[:3], atol=1e-3)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import keras
 
-from edgecnn_converters.loading.lambdas import revive
+from edgecnn_converters.loading.functions import revive
 from edgecnn_converters.loading.old_layers import TRAINING_ONLY
 from edgecnn_converters.loading.rebuild import Rebuilt, rebuild
 from edgecnn_converters.loading.refusal import Refusal
@@ -51,30 +51,27 @@ def _read_folder(folder: Path, allow_code: bool) -> Any:
 
 
 def _mend(config: Config) -> dict[str, Any]:
-    """Rid a Keras 3 config of the user's code that only training needs. Returns the Lambda layers' functions."""
-    functions = {}
+    """Rid a Keras 3 config of the user's code that only training needs. Returns the functions that it names."""
+    functions: dict[str, Any] = {}
     for entry, layer in objects_in(config):
         entry.pop("compile_config", None)
-        settings = entry.get("config")
-        if _needs_own_code(entry):
-            raise lacking_code(layer, f"the function {settings}" if isinstance(settings, str) else entry["class_name"])
-        if not isinstance(settings, dict):
-            continue
-        for key in [key for key in settings if TRAINING_ONLY.fullmatch(key)]:
-            if any(_needs_own_code(inner) for inner, _ in objects_in(settings[key])):
-                del settings[key]
-        if entry["class_name"] == "Lambda" and settings["function"]["class_name"] == "__lambda__":
-            functions[name := f"lambda>{len(functions)}"] = revive(settings["function"], layer)
-            settings["function"] = {"class_name": "function", "config": name, "module": "keras.ops"}
+        kind, settings = entry["class_name"], entry.get("config")
+        if kind in ("function", "__lambda__"):
+            # Found by our rules and handed to Keras, which would also find functions that download or write files.
+            functions[name := f"edgecnn>function{len(functions)}"] = revive(entry, layer)
+            entry.update(class_name="function", config=name)
+        elif _is_users_own(entry):
+            raise lacking_code(layer, kind)
+        elif isinstance(settings, dict):
+            for key in [key for key in settings if TRAINING_ONLY.fullmatch(key)]:
+                if any(_is_users_own(inner) for inner, _ in objects_in(settings[key])):
+                    del settings[key]
     return functions
 
 
-def _needs_own_code(entry: Config) -> bool:
-    module = entry.get("module") or ""
-    if entry["class_name"] == "function":
-        name = entry["config"]
-        return not (registered(name) or module == "keras.ops" or hasattr(keras.activations, name))
-    return "module" in entry and not module.startswith("keras") and not registered(entry.get("registered_name"))
+def _is_users_own(entry: Config) -> bool:
+    from_keras = (entry.get("module", "keras") or "").startswith("keras")
+    return not from_keras and not registered(entry.get("registered_name"))
 
 
 def _weights_by_layer(file: Any) -> dict[str, list[Any]]:

@@ -37,7 +37,11 @@ def from_live_model(net: Any) -> LoadedModel:
     """The caller's model is left as it is."""
     _input_of(net)
     # Layer names and object ids differ between two builds of the same model.
-    layers = [[type(layer).__name__, _plain_settings(layer)] for layer in _layers_in(net)]
+    layers = [
+        [type(layer).__name__, _plain_settings(layer)]
+        for layer in _layers_in(net)
+        if not isinstance(layer, keras.Model)
+    ]
     digest = hashlib.sha256(json.dumps(layers, sort_keys=True).encode())
     for weight in net.get_weights():
         digest.update(weight.tobytes())
@@ -69,8 +73,9 @@ def _only(outputs: Any) -> Any:
 def _refuse_several(what: str, tensors: list[Any]) -> None:
     if len(tensors) > 1:
         names = [tensor._keras_history.operation.name for tensor in tensors if hasattr(tensor, "_keras_history")]
+        listed = f" ({', '.join(names)})" if names else ""
         raise Refusal(
-            f"has {len(tensors)} {what}{f' ({quoted})' if (quoted := ', '.join(map(repr, names))) else ''}, "
+            f"has {len(tensors)} {what}{listed}, "
             "so it is no single-image classifier. Save a keras.Model from the image to the class scores alone."
         )
 
@@ -90,5 +95,5 @@ def _plain_settings(layer: Any) -> dict[str, str]:
     return {
         key: repr(value)
         for key, value in settings.items()
-        if key not in ("name", "built", "stop_training") and isinstance(value, str | int | float | tuple)
+        if key not in ("name", "built") and isinstance(value, str | int | float | tuple)
     }

@@ -5,8 +5,8 @@ from typing import Any
 
 import keras
 
+from edgecnn_converters.loading.functions import revive
 from edgecnn_converters.loading.keras1 import as_keras2
-from edgecnn_converters.loading.lambdas import revive
 from edgecnn_converters.loading.op_layers import OP_LAYERS, keras_op
 from edgecnn_converters.loading.screening import Config, lacking_code, registered
 
@@ -22,6 +22,7 @@ _DROPPED = {
     "query_shape": _ANY,
     "key_shape": _ANY,
     "value_shape": _ANY,
+    "softmax_robust_masking": _ANY,
     "groups": 1,
     "time_major": False,
     "quantization_config": None,
@@ -38,30 +39,26 @@ def keras2_hard_sigmoid(x: Any) -> Any:
 
 def make_layer(kind: str, settings: Config, era: int) -> Any:
     name = settings["name"]
+    if own_class := registered(kind):
+        return own_class.from_config({key: value for key, value in settings.items() if key != "batch_input_shape"})
     if kind in OP_LAYERS:
         return OP_LAYERS[kind](settings)
     # Keras 3 saves `x - 1` as an operation with a layer's class name, and none of a layer's settings.
     if era == 3 and "trainable" not in settings and (operation := keras_op(kind)):
         return operation.from_config(settings)
     if kind == "Lambda":
-        if (
-            isinstance(function := settings["function"], str)
-            or ("class_name" in function
-            and function["class_name"] != "__lambda__")
-        ):
-            raise lacking_code(name, f"the function {function if isinstance(function, str) else function['config']}")
-        return keras.layers.Lambda(revive(function, name), arguments=settings.get("arguments"), name=name)
+        return keras.layers.Lambda(revive(settings["function"], name), arguments=settings.get("arguments"), name=name)
     if _NOISE.fullmatch(kind):
         return keras.layers.Identity(name=name)
     if era == 1:
         kind, settings = as_keras2(kind, settings)
     if era < 3:
         kind, settings = _as_keras3(kind, settings)
-    if (layer_class := registered(kind) or getattr(keras.layers, kind, None)) is None:
+    layer_class = getattr(keras.layers, kind, None)
+    if not isinstance(layer_class, type):
         raise lacking_code(name, kind.rpartition(">")[2])
-    return layer_class(
-        **{key: _setting(key, value, name, era) for key, value in settings.items() if _matters(key, value)}
-    )
+    kept = {key: _setting(key, value, name, era) for key, value in settings.items() if _matters(key, value)}
+    return layer_class(**kept)
 
 
 def _as_keras3(kind: str, settings: Config) -> tuple[str, Config]:
@@ -97,10 +94,4 @@ def _setting(key: str, value: Any, layer: str, era: int) -> Any:
     if isinstance(value, dict) and value["class_name"] != "function":
         return make_layer(value["class_name"], value["config"], era)
     name = value["config"] if isinstance(value, dict) else value
-    if name == "hard_sigmoid" and era < 3:
-        return keras2_hard_sigmoid
-    # tf.nn.softmax and its like were saved under their internal names.
-    known = name.removesuffix("_v2")
-    if function := registered(name) or getattr(keras.activations, known, None):
-        return function
-    raise lacking_code(layer, f"the function {name}")
+    return keras2_hard_sigmoid if name == "hard_sigmoid" and era < 3 else revive(name, layer)

@@ -73,5 +73,7 @@ OP_LAYERS: dict[str, Callable[[Config], Any]] = {
 
 def keras_op(kind: str) -> Any:
     """The class behind one of `keras.ops`, or None."""
-    classes = keras.Operation.__subclasses__()
-    return next((op for op in classes if op.__name__ == kind and op.__module__.startswith("keras.src.ops.")), None)
+    classes = [keras.Operation]
+    for known in classes:
+        classes += [op for op in known.__subclasses__() if op.__module__.startswith("keras.src.ops.")]
+    return next((op for op in classes if op.__name__ == kind), None)

@@ -23,7 +23,8 @@ class Rebuilt:
     children: tuple["Rebuilt", ...] = ()
 
     def leaves(self) -> Iterator["Rebuilt"]:
-        if not self.children:
+        """The layers within, without the bare operations of Keras 3."""
+        if not self.children and isinstance(self.layer, keras.Layer):
             yield self
         for child in self.children:
             yield from child.leaves()

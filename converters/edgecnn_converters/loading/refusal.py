@@ -19,8 +19,8 @@ class Refusal(Exception):
 
 def cause_of(error: BaseException) -> str:
     """What a library's error says, on one short line. Keras wraps the cause in errors that quote whole configs."""
-    while isinstance(error, TypeError) and isinstance(inner := error.__cause__ or error.__context__, Exception):
-        error = inner
+    while isinstance(error, TypeError) and error.__context__ and not error.__suppress_context__:
+        error = error.__context__
     text = re.sub(r"\x1b\[\d+m|Exception encountered when calling [\w.]+\(\)\.", "", str(error))
     return first_line(Exception(text) if text.strip() else error)[:200].rstrip(".")
 

@@ -67,16 +67,19 @@ def _entry_point(loaded: Any) -> tuple[Callable[[Any], Any], Any]:
     signatures = dict(loaded.signatures)
     if not signatures:
         return _own_call(loaded)
-    names = [name for name in ("serving_default", "serve", "predict") if name in signatures]
-    usable = [name for name in names or signatures if _takes_numbers(signatures[name])] or [
-        name for name in signatures if _takes_numbers(signatures[name])
-    ]
-    if len(usable) > 1 and usable[0] not in names:
-        raise Refusal(f"has several signatures ({', '.join(usable)}). Export it with one named 'serving_default'.")
-    signature = signatures[(usable or names or list(signatures))[0]]
+    # An estimator's default signature takes serialized examples, and another beside it takes the pixels.
+    names = [name for name in signatures if _takes_numbers(signatures[name])] or list(signatures)
+    usual = [name for name in ("serving_default", "serve", "predict") if name in names]
+    if len(names) > 1 and not usual:
+        raise Refusal(
+            f"has several signatures ({', '.join(sorted(names))}). Export it with one named 'serving_default'."
+        )
+    signature = signatures[(usual or names)[0]]
     inputs = signature.structured_input_signature[1]
     if len(inputs) != 1:
-        raise Refusal(f"has {len(inputs)} inputs ({', '.join(inputs)}), where a classifier has one. {_EXPORT_ADVICE}")
+        raise Refusal(
+            f"has {len(inputs)} inputs ({', '.join(sorted(inputs))}), where a classifier has one. {_EXPORT_ADVICE}"
+        )
     ((key, image),) = inputs.items()
     return lambda batch: signature(**{key: batch}), image
 
