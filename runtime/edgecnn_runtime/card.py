@@ -33,6 +33,8 @@ class ModelCard:
     quantization: Quantization = "none"
     source: str = ""
     """The fingerprint of the model that the file was made from."""
+    front_end: Preprocessing | None = None
+    """In a photo file, the preprocessing that the graph does itself."""
 
     def to_json(self) -> str:
         """The text to store in a file, which `seal` then completes."""
@@ -47,6 +49,7 @@ class ModelCard:
             fields["preprocessing"],
             fields["quantization"],
             fields["source"],
+            fields["front_end"],
         )
 
 

@@ -1,0 +1,1 @@
+"""ONNX: through tf2onnx, then quantized."""

@@ -1,0 +1,1 @@
+"""TFLite, in builtin ops only."""

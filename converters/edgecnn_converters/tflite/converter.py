@@ -1,0 +1,120 @@
+import math
+import warnings
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
+from numpy.typing import NDArray
+
+from edgecnn_converters.batches import batches
+from edgecnn_converters.calibration import Activations, Ranges
+from edgecnn_converters.converter import Converter, Plan
+from edgecnn_converters.graph import Graph
+from edgecnn_converters.tflite.edits import prepend, take_uint8, tidy
+from edgecnn_converters.tflite.flatbuffer import Op, add_metadata, is_constant, op_of, pack, unpack
+from edgecnn_converters.tflite.from_tensorflow import quantize, to_tflite
+from edgecnn_runtime.card import METADATA_KEY, ModelCard
+
+_WEIGHTED = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED)
+_MOVES_DATA = (Op.MAX_POOL_2D, Op.PAD, Op.RESHAPE, Op.SPACE_TO_DEPTH, Op.TRANSPOSE)
+
+
+class TfliteConverter(Converter):
+    format = "tflite"
+
+    @cached_property
+    def layers(self) -> dict[str, int]:
+        model = unpack(self._int8_model)
+        tensors = model.subgraphs[0].tensors
+        return {
+            tensors[operator.outputs[0]].name.decode(): math.prod(tensors[operator.inputs[1]].shape.tolist())
+            for operator in model.subgraphs[0].operators
+            if op_of(model, operator) in _WEIGHTED and is_constant(model, tensors[operator.inputs[1]])
+        }
+
+    @staticmethod
+    def activations(content: bytes, batches: Iterator[NDArray[Any]]) -> Iterator[Activations]:
+        """Tensors are named by their index, since a finished file has no other names."""
+        graph = unpack(content).subgraphs[0]
+        with warnings.catch_warnings(action="ignore"):  # It warns that keeping every tensor takes memory.
+            interpreter = Interpreter(model_content=content, experimental_preserve_all_tensors=True)
+        interpreter.allocate_tensors()
+        details = {tensor["index"]: tensor for tensor in interpreter.get_tensor_details()}
+        varying = [int(graph.inputs[0])]
+        for operator in graph.operators:
+            if any(index in varying for index in operator.inputs):
+                varying += map(int, operator.outputs)
+        grids = {index: details[index]["quantization"] for index in varying}
+        real = [index for index in varying if grids[index][0] or details[index]["dtype"] == np.float32]
+        for batch in batches:
+            seen: dict[int, list[NDArray[Any]]] = {index: [] for index in real}
+            for image in batch:
+                interpreter.set_tensor(varying[0], image[np.newaxis])
+                interpreter.invoke()
+                for index in real:
+                    seen[index].append(interpreter.get_tensor(index))
+            yield {
+                str(index): (np.stack(values, dtype=np.float32) - grids[index][1]) * (grids[index][0] or 1)
+                for index, values in seen.items()
+            }
+
+    def _convert(self, plan: Plan, card: ModelCard, front_end: Graph | None) -> bytes:
+        if plan.quantization == "int8":
+            model = unpack(self._quantized(plan))
+        else:
+            model = unpack(to_tflite(self.source.graph, self.source.loaded.name, halve=plan.quantization == "fp16"))
+        take_uint8(model)
+        if front_end:
+            front = unpack(to_tflite(front_end, "The photo front end"))
+            take_uint8(front)
+            prepend(front, model)
+        tidy(model)
+        add_metadata(model, METADATA_KEY, card.to_json().encode())
+        return pack(model)
+
+    def _quantized(self, plan: Plan) -> bytes:
+        model = unpack(self._int8_model)
+        graph = model.subgraphs[0]
+        pixels = self._pixel_tensors(model)
+        for index, tensor in enumerate(graph.tensors):
+            if str(index) in self._ranges:
+                low, high = (0.0, 255.0) if index in pixels else self._ranges.of(str(index), plan.calibration)
+                tensor.quantization = schema.QuantizationParametersT(min=[low], max=[high])
+        return quantize(pack(model), sorted(plan.float_layers | self._outside_the_layers(model, pixels)))
+
+    @staticmethod
+    def _pixel_tensors(model: Any) -> set[int]:
+        """The input, and what only rearranges it. These are whole numbers of 0..255, which int8 holds exactly."""
+        graph = model.subgraphs[0]
+        pixels = {graph.inputs[0]}
+        for operator in graph.operators:
+            if op_of(model, operator) in _MOVES_DATA and operator.inputs[0] in pixels:
+                pixels.update(operator.outputs)
+        return pixels
+
+    def _outside_the_layers(self, model: Any, pixels: set[int]) -> set[str]:
+        """Arithmetic before the first layer and after the last, the softmax above all. It is cheap, and stays float."""
+        graph = model.subgraphs[0]
+        names = [tensor.name.decode() for tensor in graph.tensors]
+        after, before = set(), set()
+        for operator in graph.operators:
+            if names[operator.outputs[0]] in self.layers or not after.isdisjoint(operator.inputs):
+                after.update(operator.outputs)
+        for operator in reversed(graph.operators):
+            if names[operator.outputs[0]] in self.layers or not before.isdisjoint(operator.outputs):
+                before.update(operator.inputs)
+        made = {index for operator in graph.operators for index in operator.outputs}
+        return {names[index] for index in made - (after & before) - pixels} - self.layers.keys()
+
+    @cached_property
+    def _int8_model(self) -> bytes:
+        """Still float, but arranged for the integer kernels."""
+        return to_tflite(self.source.graph, self.source.loaded.name)
+
+    @cached_property
+    def _ranges(self) -> Ranges:
+        floats = (batch.astype(np.float32) for batch in batches(self.calibration_images))
+        return Ranges(self.activations(self._int8_model, floats))
