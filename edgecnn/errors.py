@@ -17,3 +17,7 @@ class OutputError(EdgecnnError):
 
 class TrainingError(EdgecnnError):
     """A training run cannot go on."""
+
+
+class DivergedError(TrainingError):
+    """The loss or the outputs are no longer numbers."""

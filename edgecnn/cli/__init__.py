@@ -2,12 +2,21 @@
 
 import typer
 
+from edgecnn.cli import build, evaluate, export, parity, predict, serve, train
+
 app = typer.Typer(
     help="Take an image classifier from TensorFlow to TFLite and ONNX, and prove the export as accurate as the original.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(build.build)
+app.command()(train.train)
+app.command()(export.export)
+app.command()(parity.parity)
+app.command()(predict.predict)
+app.command("eval")(evaluate.evaluate)
+app.command()(serve.serve)
 
 
 def main() -> None:

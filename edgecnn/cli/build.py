@@ -1,0 +1,50 @@
+from typer import Exit
+
+from edgecnn.cli import options
+from edgecnn.cli.terminal import JsonOption, VerboseOption
+
+
+def build(
+    data: options.Data = None,
+    recipe: options.Recipe = None,
+    out: options.RunFolder = None,
+    seed: options.Seed = None,
+    image_size: options.ImageSize = None,
+    preprocess: options.Preprocess = None,
+    quantize: options.QuantizeOption = "auto",
+    input: options.InputOption = None,
+    max_drop: options.MaxDrop = "0.5%",
+    force: options.Force = False,
+    epochs: options.Epochs = None,
+    steps: options.Steps = None,
+    batch_size: options.BatchSize = None,
+    mirror: options.Mirror = None,
+    as_json: JsonOption = False,
+    verbose: VerboseOption = False,
+) -> None:
+    """Train, export to both formats, and prove parity. With no options: a sample of MNIST, in about a minute."""
+    import edgecnn
+    from edgecnn.cli.progress import long_command
+    from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
+
+    with long_command(verbose) as listener:
+        _, result = edgecnn.build(
+            data,
+            recipe,
+            out,
+            quantize=quantize,
+            input=input,
+            max_drop=max_drop,
+            force=force,
+            listener=listener,
+            seed=seed,
+            image_size=image_size,
+            preprocess=preprocess,
+            epochs=epochs,
+            steps=steps,
+            batch_size=batch_size,
+            mirror=mirror,
+        )
+    show_what_to_ship(result)
+    show_verdicts(result, as_json)
+    raise Exit(exit_code_of_export(result))

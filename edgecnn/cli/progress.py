@@ -1,0 +1,77 @@
+"""Shows a long job on standard error: live in a terminal, as plain lines in a log."""
+
+import contextlib
+from collections.abc import Iterator
+
+from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
+from rich.table import Table
+
+from edgecnn.cli.terminal import command, messages
+from edgecnn.listener import Evaluation, LayerSummary, Listener
+
+
+class _Display(Listener):
+    def __init__(self, progress: Progress) -> None:
+        self._progress, self._task = progress, progress.add_task("", total=None, figures="", visible=False)
+        self._notes: set[str] = set()
+        self._steps, self._validation, self._loss = 0, "", 0.0
+
+    def note(self, text: str) -> None:
+        if text not in self._notes:
+            self._notes.add(text)
+            messages.print(text)
+
+    def working(self, text: str) -> None:
+        self._restart(text, None, 0)
+
+    def training_started(self, layers: list[LayerSummary], step: int, steps: int) -> None:
+        table = Table("Layer", "Output", "Parameters", box=None)
+        table.columns[2].justify = "right"
+        for layer in layers:
+            table.add_row(layer.name, " x ".join(map(str, layer.output_shape)), f"{layer.parameters:,}")
+        table.add_row("All", "", f"{sum(layer.parameters for layer in layers):,}")
+        messages.print(table)
+        if step:
+            messages.print(f"Resuming after step {step:,}.")
+        self._steps = steps
+        self._restart("Training", steps, step)
+
+    def stepped(self, step: int, loss: float) -> None:
+        self._loss += 0.1 * (loss - self._loss) if self._loss else loss
+        self._progress.update(self._task, completed=step, figures=f"loss {self._loss:.3f}{self._validation}")
+
+    def evaluated(self, evaluation: Evaluation) -> None:
+        self._validation = f"  validation {evaluation.validation_accuracy:.2%}"
+        if not messages.is_terminal:
+            left = evaluation.seconds * (self._steps / evaluation.step - 1)
+            messages.print(
+                f"Step {evaluation.step:,} of {self._steps:,}: loss {evaluation.loss:.3f}{self._validation}  {left:.0f} s left"
+            )
+
+    def _restart(self, text: str, total: int | None, completed: int) -> None:
+        self._progress.remove_task(self._task)
+        self._task = self._progress.add_task(text, total=total, completed=completed, figures="")
+
+
+@contextlib.contextmanager
+def long_command(verbose: bool) -> Iterator[Listener]:
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=24),
+        TextColumn("{task.fields[figures]}"),
+        TimeRemainingColumn(compact=True),
+    )
+    with (
+        command(verbose),
+        Progress(
+            *columns,
+            console=messages,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            disable=not messages.is_terminal,
+        ) as progress,
+    ):
+        yield _Display(progress)

@@ -1,0 +1,110 @@
+"""`export`: no file gets its name before it is proven."""
+
+import os
+import re
+from itertools import product
+from pathlib import Path
+from typing import Any, get_args
+
+from edgecnn.data import Dataset
+from edgecnn.errors import OutputError, UsageError
+from edgecnn.exporting.options import Formats, Input, Quantize, check_choice, file_name
+from edgecnn.files import StrPath, check_writable, locked, write_file
+from edgecnn.labels import LabelsOption
+from edgecnn.listener import SILENT, Listener
+from edgecnn.original import Origin
+from edgecnn.parity.reference import MOST_PIXEL_BYTES, REFERENCE_PATH
+from edgecnn.parity.results import ParityResult
+from edgecnn.parity.statistics import DEFAULT_BUDGET, parse_budget
+from edgecnn_runtime.card import Format, ModelCard, Preprocessing, read_card
+from edgecnn_runtime.errors import ModelFileError
+
+EXPORTS = Path("exports")
+
+
+def export(
+    model: Any = None,
+    format: Formats = "all",
+    *,
+    quantize: Quantize = "auto",
+    input: Input | None = None,
+    data: StrPath | Dataset | None = None,
+    out: StrPath | None = None,
+    max_drop: str = DEFAULT_BUDGET,
+    scale: str | None = None,
+    labels: LabelsOption | None = None,
+    image_size: int | None = None,
+    preprocess: Preprocessing | None = None,
+    allow_code: bool = False,
+    force: bool = False,
+    listener: Listener = SILENT,
+) -> ParityResult:
+    """Export a run, or a saved or live Keras model; by default, the last finished run.
+
+    A file that parity rejects is not written: its entry in the result has `shipped` False.
+    """
+    check_choice("format", format, Formats)
+    check_choice("quantize", quantize, Quantize)
+    check_choice("input", input, Input)
+    check_choice("preprocess", preprocess, Preprocessing)
+    budget = parse_budget(max_drop)
+    origin = Origin.find(
+        model, data, listener, scale=scale, labels=labels, image_size=image_size, allow_code=allow_code
+    )
+    if quantize == "int8" and origin.dataset is None:
+        raise UsageError("int8 needs real images to calibrate and to prove. Give them as --data.")
+    folder = Path(out) if out is not None else origin.run.folder if origin.run else EXPORTS / _name_of(origin.model)
+    check_writable(folder)
+
+    source = origin.open(preprocess, listener)
+    inputs = _inputs_for(source.card, input)
+    if not force:
+        _refuse_to_replace(folder, source.card)
+    from edgecnn.exporting.job import ExportJob
+
+    job = ExportJob(origin, source, budget, listener, with_photo="photo" in inputs)
+    formats = get_args(Format) if format == "all" else (format,)
+    made = [job.make(folder, *kind, quantize) for kind in product(formats, inputs)]
+
+    if shipped := [(check.path, content) for check, content in made if check.shipped]:
+        listener.working("Writing the files")
+        with locked(folder):
+            if not force:
+                # Again, since another command may have written here meanwhile.
+                _refuse_to_replace(folder, source.card)
+            job.reference.save(folder / REFERENCE_PATH)
+            for path, content in shipped:
+                write_file(path, content)
+        if job.reference.tensor.images.nbytes > MOST_PIXEL_BYTES:
+            kept = MOST_PIXEL_BYTES // job.reference.tensor.images[0].size
+            listener.note(
+                f"{folder / REFERENCE_PATH} holds {kept:,} of the test images, which is its limit at this size."
+            )
+    return ParityResult(tuple(check for check, _ in made), budget, job.reference.synthetic)
+
+
+def _inputs_for(card: ModelCard, input: Input | None) -> tuple[Input, ...]:
+    if input == "photo" and card.input_shape[2] == 3:
+        raise UsageError("This model takes RGB pictures as it is, so it has no photo file. Leave --input out.")
+    return (input,) if input else ("tensor", "photo") if card.preprocessing == "ink" else ("tensor",)
+
+
+def _name_of(model: Any) -> str:
+    if not isinstance(model, str | os.PathLike):
+        return re.sub(r"[^\w-]", "_", getattr(model, "name", "model"))
+    path = Path(model).resolve()
+    return path.name if path.is_dir() else path.stem
+
+
+def _refuse_to_replace(folder: Path, card: ModelCard) -> None:
+    """Any export here counts, whatever its format, since they all share one reference file."""
+    for path in (folder / file_name(*kind) for kind in product(get_args(Format), get_args(Input))):
+        if path.exists() and _source_of(path) != card.source:
+            raise OutputError(f"{path} was not exported from this model. Give another --out, or --force to replace it.")
+
+
+def _source_of(path: Path) -> str | None:
+    try:
+        return read_card(path.read_bytes()).source
+    except ModelFileError:
+        return None

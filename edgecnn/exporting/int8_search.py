@@ -1,0 +1,99 @@
+"""Chooses the int8 candidate, on validation data alone: plain if that will do, else repaired."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from edgecnn.listener import Listener
+from edgecnn.model_file import ModelFile
+from edgecnn.parity.distance import distance, explained_distance
+from edgecnn.parity.reference import Cases
+from edgecnn.parity.statistics import PairedCounts
+from edgecnn_converters.converter import Converter, Plan
+from edgecnn_converters.graph import layer_name
+from edgecnn_converters.scaling import RAW_PIXELS
+
+# With more of its weights in float than this, a file is hardly smaller than fp16.
+_MOST_FLOAT_SHARE = 0.25
+_BLAME_IMAGES = 400
+_WORTHWHILE_GAIN = 0.05
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    plan: Plan
+    counts: PairedCounts
+    distance: float
+
+
+@dataclass(frozen=True)
+class Int8Search:
+    converter: Converter
+    validation: Cases
+    noise_floor: float
+    test_images: int
+    budget: float
+    listener: Listener
+
+    def best_plan(self, may_keep_floats: bool) -> Plan:
+        best = self._try(Plan("int8"))
+        if self._should_pass(best):
+            return best.plan
+        self.listener.working(f"Trying other calibration for int8 {self.converter.format}")
+        best = min(best, self._try(Plan("int8", "least-error")), key=lambda candidate: candidate.distance)
+        if self._should_pass(best) or not may_keep_floats:
+            return best.plan
+
+        self.listener.working(f"Finding the layers that int8 {self.converter.format} hurts")
+        sizes = self.converter.layers
+        room = _MOST_FLOAT_SHARE * sum(sizes.values())
+        for layer in self._most_to_blame(best.plan, room):
+            if sizes[layer] <= room:
+                candidate = self._try(replace(best.plan, float_layers=best.plan.float_layers | {layer}))
+                if candidate.distance < (1 - _WORTHWHILE_GAIN) * best.distance:
+                    best, room = candidate, room - sizes[layer]
+                if self._should_pass(best):
+                    break
+        return best.plan
+
+    def _most_to_blame(self, plan: Plan, room: float) -> list[str]:
+        """The layers that matter, worst first, by how much closer the outputs come with each alone in float."""
+        baseline = self._try(plan, _BLAME_IMAGES).distance
+        distances = {
+            layer: self._try(replace(plan, float_layers=frozenset([layer])), _BLAME_IMAGES).distance
+            for layer, size in self.converter.layers.items()
+            if size <= room
+        }
+        return sorted((layer for layer in distances if distances[layer] < 0.99 * baseline), key=distances.__getitem__)
+
+    def _try(self, plan: Plan, images: int | None = None) -> _Candidate:
+        cases = self.validation
+        file = ModelFile(Path("candidate"), self.converter.convert(plan))
+        original, outputs = cases.probabilities[:images], file.predict(RAW_PIXELS, cases.images[:images])
+        truth = None if cases.truth is None else cases.truth[:images]
+        counts = PairedCounts.of(original.argmax(axis=1), outputs.argmax(axis=1), truth)
+        apart = distance(original, outputs)
+        return _Candidate(plan, counts, apart if math.isfinite(apart) else math.inf)
+
+    def _should_pass(self, candidate: _Candidate) -> bool:
+        """Whether the one try on the test data is likely to prove it.
+
+        The rate of changed answers is measured well, and the drop badly. So the drop counts only as far as it stands
+        out from its noise here, and the test is taken to be unlucky by one standard error of its own.
+        """
+        counts, images = candidate.counts, self.test_images
+        changed = (counts.lost + counts.gained) / counts.images
+        drop = max(0.0, counts.drop - math.sqrt(changed / counts.images)) + math.sqrt(changed / images)
+        drop = changed if self.validation.truth is None else min(drop, changed)
+        expected = PairedCounts(images, images * (changed + drop) / 2, images * (changed - drop) / 2)
+        return expected.upper_bound <= self.budget and candidate.distance <= explained_distance(
+            self.noise_floor, "int8"
+        )
+
+
+def describe_repair(plan: Plan) -> tuple[str, ...]:
+    notes = ["Its activations are calibrated with outliers clipped."] if plan.calibration != "minmax" else []
+    if plan.float_layers:
+        names = ", ".join(sorted(map(layer_name, plan.float_layers)))
+        notes.append(f"Plain int8 fell short on validation data, so these layers stay float: {names}.")
+    return tuple(notes)

@@ -1,0 +1,74 @@
+"""Writing results so that nothing half-written ever has a final name."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from edgecnn.errors import OutputError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_writable(folder: Path) -> None:
+    """Raise now, rather than after long work, if files cannot be made in `folder`. Leaves nothing behind."""
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise OutputError(f"Cannot write to {folder}: {error.strerror}. Choose another place.") from error
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the name `path` once the block has ended well."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as drafts:
+            draft = Path(drafts, path.name)
+            yield draft
+            with draft.open("r+b") as written:
+                os.fsync(written)
+            draft.replace(path)
+    except OSError as error:
+        raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def write_file(path: Path, content: bytes | str) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Make `folder`, and keep other edgecnn commands from writing to it meanwhile."""
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", timeout=0)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise OutputError(
+            f"Another edgecnn command is writing to {folder}. Wait for it, or give another --out."
+        ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def check_report_path(path: Path) -> None:
+    """A report may replace an earlier one, but a slip of the hand must not cost a model or its data."""
+    if path.is_dir():
+        raise OutputError(f"{path} is a folder. Name a file to write.")
+    if path.suffix.lower() in (".csv", ".h5", ".keras", ".npz", ".onnx", ".pb", ".tflite"):
+        raise OutputError(f"{path} is named like a model or data file, and a report would replace it. Name another.")
+    check_writable(path.parent)
+
+
+def append_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a", encoding="utf-8", errors="replace") as file:
+        file.write(text)

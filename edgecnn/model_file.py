@@ -1,0 +1,96 @@
+"""A .tflite or .onnx file to be measured: one of ours through the runtime, any other tool's through an adapter."""
+
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecnn.files import StrPath
+from edgecnn_converters.batches import in_batches
+from edgecnn_converters.contract import Contract
+from edgecnn_converters.scaling import RAW_PIXELS, Scale
+from edgecnn_runtime import Classifier
+from edgecnn_runtime.backends import Provider, open_backend
+from edgecnn_runtime.card import Quantization, Shape, format_of, has_card, read_card
+from edgecnn_runtime.errors import ModelFileError, require_extra
+
+SUFFIXES = (".tflite", ".onnx")
+
+
+class ModelFile:
+    def __init__(self, path: Path, content: bytes, provider: Provider = "cpu", data_shape: Shape | None = None) -> None:
+        self.path, self.content, self.format = path, content, format_of(content)
+        self.card = read_card(content, str(path)) if has_card(content) else None
+        self.scale: Scale | None = RAW_PIXELS
+        """None where the file, like its source, leaves scaling to its caller."""
+        if self.card:
+            self._classifier = Classifier(content, provider)
+            self.provider, self.quantization = self._classifier.provider, self.card.quantization
+            shape = self.card.input_shape
+            self.contract = Contract(shape, shape, False, len(self.card.labels), "probabilities")
+            return
+        try:
+            self._backend = open_backend(content, provider)
+        except ModelFileError as error:
+            raise ModelFileError(f"{path}: {error}") from error
+        self.provider, self.quantization = self._backend.provider, _quantization_of(content)
+        spec = self._backend.input
+        self.contract = Contract.find(str(path), spec.shape[1:], self._run_foreign, data_shape)
+        if not (spec.dtype == np.uint8 and spec.scale in (0.0, 1.0) and spec.zero_point == 0):
+            self.scale = None
+
+    @classmethod
+    def open(cls, path: StrPath, provider: Provider = "cpu", data_shape: Shape | None = None) -> Self:
+        try:
+            content = Path(path).read_bytes()
+        except OSError as error:
+            raise ModelFileError(f"{path}: {error.strerror}. Give a .tflite or .onnx file.") from error
+        return cls(Path(path), content, provider, data_shape)
+
+    def predict(self, scale: Scale, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """Probabilities. `scale` is the source's, and counts only for a file that has none inside."""
+        if self.card:
+            return in_batches(self._classifier.run, images)
+
+        def run(batch: NDArray[np.uint8]) -> Any:
+            scores = self._run_foreign(self.contract.model_input(batch.astype(np.float32), self.scale or scale))
+            with np.errstate(invalid="ignore"):  # What is not finite is the verdict's to report.
+                return self.contract.probabilities(scores)
+
+        return in_batches(run, images)
+
+    def raw_input(self, scale: Scale, images: NDArray[np.uint8]) -> NDArray[Any]:
+        """What the file itself is fed for these images."""
+        if self.card:
+            return images
+        return self._stored(self.contract.model_input(images.astype(np.float32), self.scale or scale))
+
+    def _stored(self, batch: NDArray[np.float32]) -> NDArray[Any]:
+        spec = self._backend.input
+        if spec.dtype.kind != "f":
+            limits = np.iinfo(spec.dtype)
+            batch = np.rint(batch / (spec.scale or 1) + spec.zero_point).clip(limits.min, limits.max)
+        return np.ascontiguousarray(batch, spec.dtype)
+
+    def _run_foreign(self, batch: NDArray[np.float32]) -> NDArray[np.float32]:
+        spec = self._backend.output
+        scores = self._backend.run(self._stored(batch)).astype(np.float32)
+        return (scores - spec.zero_point) * (spec.scale or 1)
+
+
+def _quantization_of(content: bytes) -> Quantization:
+    """By the narrowest type among a file's larger tensors."""
+    if format_of(content) == "tflite":
+        from edgecnn_converters.tflite.flatbuffer import TensorType, unpack
+
+        tensors = unpack(content).subgraphs[0].tensors
+        types = {tensor.type for tensor in tensors if tensor.shape is not None and np.prod(tensor.shape[:1]) > 1}
+        narrow = {"int8": {TensorType.INT4, TensorType.INT8, TensorType.UINT8}, "fp16": {TensorType.FLOAT16}}
+    else:
+        require_extra("train", "onnx", "Reading another tool's ONNX file")
+        from onnx import TensorProto, load_from_string
+
+        types = {tensor.data_type for tensor in load_from_string(content).graph.initializer if tensor.dims}
+        narrow = {"int8": {TensorProto.INT4, TensorProto.INT8, TensorProto.UINT8}, "fp16": {TensorProto.FLOAT16}}
+    return "int8" if types & narrow["int8"] else "fp16" if types & narrow["fp16"] else "none"

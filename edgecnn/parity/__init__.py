@@ -1,0 +1,1 @@
+"""The proof that an export is as accurate as its original."""

@@ -1,0 +1,109 @@
+"""`check_parity`: the gate."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from edgecnn.data import Dataset
+from edgecnn.errors import UsageError
+from edgecnn.files import StrPath
+from edgecnn.labels import LabelsOption
+from edgecnn.listener import SILENT, Listener
+from edgecnn.model_file import ModelFile
+from edgecnn.original import Origin
+from edgecnn.parity.reference import Reference
+from edgecnn.parity.reports import explain, is_accepted
+from edgecnn.parity.results import Check, ParityResult
+from edgecnn.parity.statistics import DEFAULT_BUDGET, parse_budget
+from edgecnn.parity.verdict import check_file
+from edgecnn_runtime.backends import Provider
+from edgecnn_runtime.card import Preprocessing
+
+
+def check_parity(
+    files: StrPath | Iterable[StrPath],
+    source: Any = None,
+    data: StrPath | Dataset | None = None,
+    *,
+    reference: StrPath | None = None,
+    max_drop: str = DEFAULT_BUDGET,
+    provider: Provider = "cpu",
+    layers: bool = False,
+    scale: str | None = None,
+    labels: LabelsOption | None = None,
+    image_size: int | None = None,
+    allow_code: bool = False,
+    listener: Listener = SILENT,
+) -> ParityResult:
+    """Judge .tflite and .onnx files against their `source` on `data`, or against a `reference` file."""
+    budget = parse_budget(max_drop)
+    paths = [files] if isinstance(files, str | os.PathLike) else list(files)
+    if not paths:
+        raise UsageError("There is no file to check.")
+    if (source is None) == (reference is None):
+        raise UsageError("Give either --source, the original model, or --reference, the file that export wrote.")
+    if reference is not None:
+        if data is not None or layers or scale or labels:
+            raise UsageError(
+                "--data, --layers, --scale and --labels go with --source; a reference is complete as it is."
+            )
+        stored = Reference.open(reference)
+        _, height, width, channels = stored.tensor.images.shape
+        opened = [ModelFile.open(path, provider, (height, width, channels)) for path in paths]
+        return ParityResult(tuple(check_file(file, stored, budget) for file in opened), budget, stored.synthetic)
+
+    origin = Origin.find(
+        source, data, listener, scale=scale, labels=labels, image_size=image_size, allow_code=allow_code
+    )
+    opened = [ModelFile.open(path, provider, origin.data_shape()) for path in paths]
+    if origin.dataset is None and (int8 := [file.path for file in opened if file.quantization == "int8"]):
+        raise UsageError(f"{int8[0]} is int8, which only real images can prove. Give them as --data.")
+    cards = [file.card for file in opened if file.card]
+    if cards and origin.labels is None and not (origin.dataset and origin.dataset.classes):
+        origin = replace(origin, labels=cards[0].labels)
+    checks = {}
+    for preprocessing in dict.fromkeys(map(_preprocessing_of, opened)):
+        alike = [file for file in opened if _preprocessing_of(file) == preprocessing]
+        checks |= _check_against_source(alike, origin, preprocessing, budget, layers, listener)
+    return ParityResult(tuple(checks[file] for file in opened), budget, origin.dataset is None)
+
+
+def assert_parity(
+    files: StrPath | Iterable[StrPath], *arguments: Any, allow_unproven: bool = False, **options: Any
+) -> None:
+    """For a test suite: `check_parity`, raising an AssertionError that explains any verdict but a pass."""
+    __tracebackhide__ = True
+    result = check_parity(files, *arguments, **options)
+    if bad := [check for check in result.exports if not is_accepted(check, allow_unproven)]:
+        raise AssertionError("\n".join(f"{check.path}: {check.verdict}. " + "\n".join(explain(check)) for check in bad))
+
+
+def _preprocessing_of(file: ModelFile) -> Preprocessing:
+    return (file.card.front_end or file.card.preprocessing) if file.card else "resize"
+
+
+def _check_against_source(
+    files: list[ModelFile],
+    origin: Origin,
+    preprocessing: Preprocessing,
+    budget: float,
+    layers: bool,
+    listener: Listener,
+) -> dict[ModelFile, Check]:
+    source = origin.open(preprocessing, listener)
+    from edgecnn.parity.layers import with_layers
+    from edgecnn.parity.recording import record_reference, with_photos
+
+    test = origin.held_out(source.card.labels)
+    reference = record_reference(origin, source, test, listener)
+    photo_files = [file for file in files if file.card and file.card.front_end]
+    if photo_files:
+        reference = with_photos(reference, source, test)
+    checks = {}
+    for file in files:
+        listener.working(f"Checking {file.path}")
+        checks[file] = check_file(file, reference, budget)
+        if layers and file not in photo_files:
+            checks[file] = with_layers(checks[file], file, source, reference.tensor)
+    return checks

@@ -1,0 +1,97 @@
+"""A verdict in words, as JUnit XML and as Markdown. Labels and file names stay text in each."""
+
+import re
+from xml.etree import ElementTree
+
+from edgecnn.parity.results import Check, ParityResult
+
+_LISTED = 5
+_NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
+
+
+def is_accepted(check: Check, allow_unproven: bool) -> bool:
+    return check.verdict == "pass" or (allow_unproven and check.verdict == "unproven")
+
+
+def table_of(result: ParityResult) -> list[tuple[str, ...]]:
+    """A header, and a row for each file. Columns with nothing to say are left out."""
+    names_differ = len({check.path.name for check in result.exports}) == len(result.exports)
+    rows = [
+        {
+            "File": check.path.name if names_differ else str(check.path),
+            "Format": check.format,
+            "Precision": "float" if check.quantization == "none" else check.quantization,
+            "Size": size_text(check.bytes),
+            "Latency": None if check.latency is None else f"{check.latency * 1e6:,.0f} us",
+            "Accuracy": None if check.accuracy is None else f"{check.accuracy:.2%}",
+            "Original": None if check.source_accuracy is None else f"{check.source_accuracy:.2%}",
+            "Changed": None if check.latency is not None else f"{check.disagreements:,} of {check.images:,}",
+            "Verdict": check.verdict,
+        }
+        for check in result.exports
+    ]
+    header = tuple(column for column in rows[0] if any(row[column] for row in rows))
+    return [header, *(tuple(row[column] or "-" for column in header) for row in rows)]
+
+
+def size_text(size: int) -> str:
+    return f"{size / 1e6:,.2f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
+
+
+def explain(check: Check) -> list[str]:
+    """The reason and, short of a pass, where the file went wrong."""
+    lines = [check.reason, *check.notes]
+    if check.verdict != "pass" and check.suffered:
+        worst = (f"{c.label} (lost {c.lost} and gained {c.gained} of {c.images})" for c in check.suffered[:_LISTED])
+        lines.append(f"Classes that suffered most: {', '.join(worst)}.")
+    if check.verdict != "pass" and check.changed:
+        lines.append(f"{check.disagreements:,} of {check.images:,} answers changed, such as:")
+        for change in check.changed[:_LISTED]:
+            truth = "" if change.label is None else f" (labelled {change.label})"
+            lines.append(f"  {change.name}: {change.original} became {change.export}{truth}")
+    if check.layers:
+        where = (
+            f"first departs from the original at the layer '{check.departs_at}'"
+            if check.departs_at
+            else "departs at no layer"
+        )
+        lines.append(f"It {where}. Error by layer:")
+        lines += (
+            f"  {layer.layer}: {'fused away' if layer.error is None else f'{layer.error:.1%}'}"
+            for layer in check.layers
+        )
+    return lines
+
+
+def to_junit(result: ParityResult, allow_unproven: bool = False) -> bytes:
+    """One test case a file. An unproven file is a failure, or is skipped where that is allowed."""
+    outcomes = [
+        None if check.verdict == "pass" else "skipped" if is_accepted(check, allow_unproven) else "failure"
+        for check in result.exports
+    ]
+    totals = {"tests": len(outcomes), "failures": outcomes.count("failure"), "skipped": outcomes.count("skipped")}
+    suites = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(
+        suites, "testsuite", {k: str(v) for k, v in totals.items()}, name="edgecnn parity", errors="0"
+    )
+    for check, outcome in zip(result.exports, outcomes, strict=True):
+        case = ElementTree.SubElement(suite, "testcase", classname="parity", name=str(check.path))
+        attributes = {"type": check.verdict} if outcome == "failure" else {}
+        if outcome:
+            attributes["message"] = check.reason
+        ElementTree.SubElement(case, outcome or "system-out", attributes).text = "\n".join(explain(check))
+    return _NOT_IN_XML.sub("\ufffd", ElementTree.tostring(suites, "unicode")).encode()
+
+
+def to_markdown(result: ParityResult) -> str:
+    header, *body = table_of(result)
+    rows = [header, ("---",) * len(header), *(tuple(map(_escaped, row)) for row in body)]
+    lines = [f"## Parity: {result.verdict}", "", *(f"| {' | '.join(row)} |" for row in rows)]
+    for check in result.exports:
+        lines += ["", f"**{_escaped(check.path.name)}**", ""]
+        lines += (f"{'  ' * line.startswith(' ')}- {_escaped(line.strip())}" for line in explain(check))
+    return "\n".join(lines) + "\n"
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]<>|&~#$@!])", r"\\\1", " ".join(text.splitlines()))

@@ -1,0 +1,1 @@
+"""Recipes, and the loop that turns one into a run folder."""

@@ -1,0 +1,119 @@
+"""`train`: checks everything that can be checked quickly, then trains into a run folder."""
+
+from pathlib import Path
+from typing import Any
+
+from edgecnn.data import SAMPLE, Dataset, count_shared, open_data
+from edgecnn.errors import DataError, OutputError, UsageError
+from edgecnn.files import StrPath, check_writable, locked
+from edgecnn.listener import SILENT, Listener
+from edgecnn.runs import CHECKPOINT, MODEL, RUNS, UNFINISHED_RECORD, Run, latest_run, new_run_folder, timestamp
+from edgecnn.splits import Examples, Splits
+from edgecnn.training.recipes import find_recipe
+from edgecnn_runtime.card import Preprocessing
+from edgecnn_runtime.errors import require_extra
+
+
+def train(
+    data: StrPath | Dataset | None = None,
+    recipe: str | None = None,
+    out: StrPath | None = None,
+    *,
+    seed: int | None = None,
+    image_size: int | None = None,
+    preprocess: Preprocessing | None = None,
+    eval_every: int | None = None,
+    tensorboard: bool = False,
+    resume: bool = False,
+    force: bool = False,
+    listener: Listener = SILENT,
+    **recipe_options: Any,
+) -> Run:
+    """Train `recipe` (default `edge`) on `data` (default the MNIST sample), and return the finished run.
+
+    `recipe_options` replace fields of the `Recipe`, such as `epochs`, `steps`, `batch_size` or `learning_rate`.
+    With `resume`, whatever is left out is as the interrupted run had it.
+    """
+    require_extra("train", "tensorflow", "Training")
+    earlier = _run_to_resume(out) if resume else None
+    base = earlier.recipe if earlier and recipe in (None, earlier.recipe.name) else find_recipe(recipe or "edge")
+    settings = base.with_options(**recipe_options)
+    if seed is not None and not 0 <= seed < 2**31:
+        raise UsageError(f"--seed must be between 0 and {2**31 - 1}, not {seed}.")
+    if eval_every is not None and eval_every < 1:
+        raise UsageError(f"--eval-every must be 1 or more, not {eval_every}.")
+    folder = earlier.folder if earlier else None if out is None else Path(out)
+    check_writable(folder or RUNS)
+    if folder and not (earlier or force):
+        _refuse_to_replace(folder)
+
+    dataset = data if isinstance(data, Dataset) else open_data(data or (earlier.data if earlier else SAMPLE))
+    if len(dataset.classes) < 2:
+        raise DataError(f"Training needs labelled images of at least two classes, and {dataset.source} has fewer.")
+    run = Run(
+        folder=folder or RUNS,
+        recipe=settings,
+        seed=seed if seed is not None else earlier.seed if earlier else 0,
+        data=dataset.source,
+        data_fingerprint=dataset.fingerprint,
+        labels=dataset.classes,
+        input_shape=earlier.input_shape if earlier and image_size is None else dataset.input_shape(image_size),
+        preprocessing=preprocess or (earlier.preprocessing if earlier else None),
+        versions={},
+        started=timestamp(),
+    )
+    if earlier:
+        _check_same_run(earlier, run)
+    training, validation = _load_examples(dataset, run, listener, resize_arrays=image_size is not None or resume)
+
+    listener.working("Starting TensorFlow")
+    from edgecnn.training.job import TrainingJob
+
+    job = TrainingJob(run, training, validation)
+    folder = folder or new_run_folder(settings.name)
+    with locked(folder):
+        if not (earlier or force):
+            # Again, since another command may have finished here meanwhile.
+            _refuse_to_replace(folder)
+        return job.complete(folder, resume=resume, eval_every=eval_every, tensorboard=tensorboard, listener=listener)
+
+
+def _run_to_resume(out: StrPath | None) -> Run:
+    if out is None:
+        return latest_run(finished=False)
+    if not Path(out, UNFINISHED_RECORD).is_file():
+        raise UsageError(f"{out} holds no unfinished training to resume.")
+    return Run.open(Path(out), finished=False)
+
+
+def _refuse_to_replace(folder: Path) -> None:
+    if (folder / MODEL).exists():
+        raise OutputError(f"{folder} already holds a trained model. Give another --out, or --force to replace it.")
+    if (folder / CHECKPOINT).exists():
+        raise OutputError(f"{folder} holds an unfinished training. Go on with --resume, or start anew with --force.")
+
+
+def _check_same_run(earlier: Run, run: Run) -> None:
+    for field in ("recipe", "seed", "data_fingerprint", "input_shape", "preprocessing"):
+        if getattr(earlier, field) != getattr(run, field):
+            raise UsageError(
+                f"Cannot resume {earlier.folder}: its {field.replace('_', ' ')} differs from this command's. "
+                "Leave the other options out, or train without --resume."
+            )
+
+
+def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays: bool) -> tuple[Examples, Examples]:
+    for note in dataset.notes:
+        listener.note(note)
+    listener.working(f"Reading {dataset.source}")
+    if run.preprocessing == "ink" and run.input_shape[2] != 1:
+        raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is in colour.")
+    splits = Splits.of(dataset.with_splits())
+    train, validation, test = (
+        split.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays) for split in splits
+    )
+    listener.note(f"{len(train):,} images to train on, {len(validation):,} to validate and {len(test):,} to test.")
+    if shared := count_shared(train, test):
+        listener.note(f"{shared:,} of the test images also stand among the training images, which flatters the score.")
+    assert splits.train.labels is not None and splits.validation.labels is not None
+    return Examples(train, splits.train.labels), Examples(validation, splits.validation.labels)

@@ -1,0 +1,43 @@
+"""Adds the strokes that much of the world writes and MNIST's American writers mostly do not: a 1's flag, a 7's bar."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+_SHARE_RESTYLED = 0.25
+
+
+def restyle_digits(
+    images: NDArray[np.uint8], labels: NDArray[np.int64], random: np.random.Generator
+) -> NDArray[np.uint8]:
+    """For light digits on a dark ground, whose labels are their values."""
+    chosen = np.flatnonzero(((labels == 1) | (labels == 7)) & (random.random(len(labels)) < _SHARE_RESTYLED))
+    if not len(chosen):
+        return images
+    ink, is_one = images[chosen, :, :, 0].astype(np.float32), labels[chosen] == 1
+    count, height, width = ink.shape
+    # Points are complex numbers: x to the right, y downwards.
+    grid = np.arange(width, dtype=np.float32) + 1j * np.arange(height, dtype=np.float32)[:, None]
+    inked_rows = ink.max(axis=2) > 127
+    top, bottom = inked_rows.argmax(axis=1), height - 1 - inked_rows[:, ::-1].argmax(axis=1)
+
+    def on_stroke(rows: NDArray[np.intp]) -> NDArray[np.complex128]:
+        line = ink[np.arange(count), rows] + 1e-3
+        return np.asarray((line * grid[rows]).sum(axis=1) / line.sum(axis=1))
+
+    tip = on_stroke(np.minimum(top + 1, bottom))
+    stem = on_stroke(bottom) - tip
+    flag = stem * random.uniform(0.3, 0.85, count) * np.exp(1j * random.uniform(0.4, 0.95, count))
+    bar = (bottom - top) * random.uniform(0.35, 0.65, count) * np.exp(1j * random.uniform(-0.25, 0.1, count))
+    waist = on_stroke((top + (bottom - top) * random.uniform(0.45, 0.62, count)).astype(np.intp))
+    start, stroke = np.where(is_one, tip, waist - bar / 2)[:, None, None], np.where(is_one, flag, bar)[:, None, None]
+
+    along = (((grid - start) * stroke.conj()).real / (np.abs(stroke) ** 2 + 1e-6)).clip(0, 1)
+    half_width = random.uniform(0.03, 0.05, (count, 1, 1)) * height
+    drawn = np.maximum(ink, 255 * (half_width + 0.5 - np.abs(grid - start - along * stroke)).clip(0, 1))
+
+    restyled = images.copy()
+    for position, before, after in zip(chosen, ink + 1e-3, drawn + 1e-3, strict=True):
+        # Digits are centred by their mass, which the new stroke has moved.
+        shift = (before * grid).sum() / before.sum() - (after * grid).sum() / after.sum()
+        restyled[position, :, :, 0] = np.roll(after, (round(shift.imag), round(shift.real)), axis=(0, 1))
+    return restyled

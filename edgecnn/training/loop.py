@@ -1,0 +1,142 @@
+"""The training loop: batches, evaluations and checkpoints."""
+
+import json
+import math
+import time
+import zipfile
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecnn.errors import DivergedError, TrainingError
+from edgecnn.files import replacing
+from edgecnn.listener import Evaluation, LayerSummary, Listener
+from edgecnn.runs import CHECKPOINT, Run
+from edgecnn.splits import Examples
+from edgecnn.training.optimizers import SCHEDULES
+from edgecnn.training.tensorboard import Board
+from edgecnn.training.trainer import Trainer
+
+_SECONDS_BETWEEN_CHECKPOINTS = 10.0
+
+
+@dataclass
+class Progress:
+    """How far a run has come. With the trainer's state, it is all that resuming needs."""
+
+    step: int = 0
+    seconds: float = 0.0
+    loss_sum: float = 0.0
+    history: list[Evaluation] = field(default_factory=list)
+    best_weights: list[NDArray[Any]] = field(default_factory=list)
+
+    @property
+    def best(self) -> Evaluation:
+        return max(reversed(self.history), key=lambda point: point.validation_accuracy)
+
+    def save(self, path: Path, trainer: Trainer) -> None:
+        counters = [self.step, self.seconds, self.loss_sum, [asdict(point) for point in self.history]]
+        arrays: dict[str, Any] = {f"state{i}": array for i, array in enumerate(trainer.state())}
+        arrays |= {f"best{i}": array for i, array in enumerate(self.best_weights)}
+        with replacing(path) as draft:
+            np.savez(draft, counters=json.dumps(counters), **arrays)
+
+    @classmethod
+    def restore(cls, path: Path, trainer: Trainer) -> Self:
+        try:
+            with np.load(path) as saved:
+                trainer.restore([saved[name] for name in saved if name.startswith("state")])
+                step, seconds, loss_sum, history = json.loads(saved["counters"].item())
+                best_weights = [saved[name] for name in saved if name.startswith("best")]
+        except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+            raise TrainingError(
+                f"{path} is damaged or from another release. Delete it to train from the start."
+            ) from error
+        return cls(step, seconds, loss_sum, [Evaluation(**point) for point in history], best_weights)
+
+
+def fit(
+    trainer: Trainer,
+    run: Run,
+    train: Examples,
+    validation: Examples,
+    eval_every: int | None,
+    listener: Listener,
+    board: Board | None,
+) -> tuple[tuple[Evaluation, ...], int]:
+    """Train from the run's checkpoint, if it has one. Returns the history, and the step whose weights were kept."""
+    recipe, checkpoint = run.recipe, run.folder / CHECKPOINT
+    steps = recipe.steps_for(len(train.labels))
+    eval_every = eval_every or max(math.ceil(steps / 10), 100)
+    progress = Progress.restore(checkpoint, trainer) if checkpoint.exists() else Progress()
+    listener.training_started(_layers(trainer.net), progress.step, steps)
+
+    saved_at = time.monotonic()
+    started_at = saved_at - progress.seconds
+    batches = _batch_indices(len(train.labels), recipe.batch_size, run.seed, progress.step)
+    while progress.step < steps:
+        indices = next(batches)
+        rate = recipe.learning_rate * SCHEDULES[recipe.schedule](progress.step, steps)
+        loss = trainer.step(train.images[indices], train.labels[indices], rate)
+        progress.step += 1
+        progress.loss_sum += loss
+        if not math.isfinite(loss):
+            raise DivergedError(f"The loss became {loss} at step {progress.step:,}. Try a lower --learning-rate.")
+        listener.stepped(progress.step, loss)
+        if progress.step % eval_every == 0 or progress.step == steps:
+            evaluation = _evaluate(trainer, progress, validation, started_at)
+            listener.evaluated(evaluation)
+            if board:
+                board.add(evaluation)
+        if time.monotonic() - saved_at > _SECONDS_BETWEEN_CHECKPOINTS:
+            progress.seconds = time.monotonic() - started_at
+            progress.save(checkpoint, trainer)
+            saved_at = time.monotonic()
+
+    kept = choose_checkpoint(progress.best, progress.history[-1], len(validation.labels))
+    if kept.step != steps:
+        trainer.net.set_weights(progress.best_weights)
+    return tuple(progress.history), kept.step
+
+
+def choose_checkpoint(best: Evaluation, last: Evaluation, images: int) -> Evaluation:
+    """The last, unless the best leads by two standard errors: the highest of many noisy scores is mostly luck."""
+    variance = sum(point.validation_accuracy * (1 - point.validation_accuracy) for point in (best, last)) / images
+    return best if best.validation_accuracy - last.validation_accuracy > 2 * math.sqrt(variance) else last
+
+
+def _evaluate(trainer: Trainer, progress: Progress, validation: Examples, started_at: float) -> Evaluation:
+    logits = trainer.logits(validation.images)
+    if not np.isfinite(logits).all():
+        raise DivergedError(f"The net's outputs became NaN by step {progress.step:,}. Try a lower --learning-rate.")
+    steps_since = progress.step - (progress.history[-1].step if progress.history else 0)
+    accuracy = float(np.mean(logits.argmax(axis=1) == validation.labels))
+    evaluation = Evaluation(progress.step, time.monotonic() - started_at, progress.loss_sum / steps_since, accuracy)
+    progress.history.append(evaluation)
+    progress.loss_sum = 0.0
+    if progress.best is evaluation:
+        progress.best_weights = trainer.net.get_weights()
+    return evaluation
+
+
+def _batch_indices(count: int, batch_size: int, seed: int, first_step: int) -> Iterator[NDArray[np.int64]]:
+    """Full batches from one shuffled epoch after another. Each depends on the seed and its step alone."""
+    batch_size = min(batch_size, count)
+    epoch, skipped = divmod(first_step * batch_size, count)
+    waiting = np.random.default_rng([seed, epoch]).permutation(count)[skipped:]
+    while True:
+        if len(waiting) < batch_size:
+            epoch += 1
+            waiting = np.concatenate([waiting, np.random.default_rng([seed, epoch]).permutation(count)])
+        yield waiting[:batch_size]
+        waiting = waiting[batch_size:]
+
+
+def _layers(net: Any) -> list[LayerSummary]:
+    return [
+        LayerSummary(type(layer).__name__, tuple(layer.output.shape[1:]), layer.count_params()) for layer in net.layers
+    ]

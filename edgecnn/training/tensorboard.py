@@ -1,0 +1,25 @@
+"""Event files for TensorBoard."""
+
+from pathlib import Path
+
+import numpy as np
+import tensorflow as tf
+
+from edgecnn.listener import Evaluation
+from edgecnn.splits import Examples
+from edgecnn.training.trainer import Trainer
+
+
+class Board:
+    def __init__(self, folder: Path, trainer: Trainer, train: Examples) -> None:
+        self._writer = tf.summary.create_file_writer(str(folder))
+        images, labels = np.asarray(train.images[:8]), train.labels[:8]
+        with self._writer.as_default():
+            tf.summary.graph(trainer.traced_step.get_concrete_function(images, labels, np.zeros((), np.float32)).graph)
+            tf.summary.image("input", images, step=0, max_outputs=len(images))
+
+    def add(self, evaluation: Evaluation) -> None:
+        with self._writer.as_default(step=evaluation.step):
+            tf.summary.scalar("loss", evaluation.loss)
+            tf.summary.scalar("validation_accuracy", evaluation.validation_accuracy)
+        self._writer.flush()
