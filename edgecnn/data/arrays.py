@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn.data.split import Indices, Pixels
-from edgecnn.data.storage import chunks_of
+from edgecnn.data.storage import in_chunks, rows_of
 from edgecnn.errors import DataError
 from edgecnn_runtime.card import Preprocessing, Shape
 from edgecnn_runtime.preprocessing import prepare
@@ -52,7 +52,7 @@ class ArrayImages:
         yield height, width, channels
 
     def read(self, indices: Indices, shape: Shape, preprocessing: Preprocessing, adapt: bool) -> Pixels:
-        pixels = self._as_bytes(self.values[indices])
+        pixels = self._as_bytes(rows_of(self.values, indices))
         if pixels.shape[1:] == shape:
             return pixels
         if not adapt:
@@ -64,8 +64,8 @@ class ArrayImages:
 
     def content(self) -> Iterator[bytes]:
         yield describe(self.values.shape).encode()
-        for chunk in chunks_of(len(self), self.values.shape[1:]):
-            yield self._as_bytes(self.values[chunk]).tobytes()
+        for chunk in in_chunks(self.values):
+            yield self._as_bytes(chunk).tobytes()
 
     def _as_bytes(self, values: NDArray[Any]) -> Pixels:
         if values.dtype.kind == "f" or self.scale != 1:
@@ -95,14 +95,14 @@ def _channels_last(values: NDArray[Any], origin: str) -> NDArray[Any]:
 
 
 def _scale_of(values: NDArray[Any], origin: str) -> int:
-    ranges = [(values[chunk].min(), values[chunk].max()) for chunk in chunks_of(len(values), values.shape[1:])]
+    ranges = [(chunk.min(), chunk.max()) for chunk in in_chunks(values)]
     low, high = float(np.min(ranges)), float(np.max(ranges))
     if not math.isfinite(high - low):
         raise DataError(f"{origin} has pixels that are NaN or infinite. Remove or mend those images.")
     if low >= -_ROUNDING and high <= 1 + _ROUNDING:
         return 255
     # Fractions that reach only a little above 1 were scaled some other way. Read as 0..255 they would be black.
-    if low >= -_ROUNDING and high < 255.5 and (high > 32 or not np.any(values[:1000] % 1)):
+    if low >= -_ROUNDING and high < 255.5 and (high > 32 or not np.any(next(in_chunks(values)) % 1)):
         return 1
     raise DataError(
         f"{origin} has pixels from {low:g} to {high:g}. Save them as 0..255 or 0..1, without other normalization."

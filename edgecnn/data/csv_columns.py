@@ -1,6 +1,7 @@
 """Which columns of a table are the label and the pixels."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +11,7 @@ Row = list[str]
 
 _LABEL_NAMES = {"label", "labels", "class", "target", "y", "digit", "category", "character"}
 # The empty name and 'unnamed: 0' are what pandas calls its index.
-_ROW_NUMBER_NAMES = {"", "unnamed: 0", "id", "imageid", "index", "#"}
+_ROW_NUMBER_NAME = re.compile(r"|unnamed: \d+|(image_?)?id|index|#")
 
 
 @dataclass(frozen=True)
@@ -23,16 +24,20 @@ class Columns:
 
 def find_columns(rows: list[Row], path: Path) -> Columns:
     """The columns of a table that begins with these rows."""
-    first, width = rows[0], len(rows[0])
+    first = rows[0]
+    width = max(column + 1 for column, cell in enumerate(first) if cell.strip())
     if not _is_header(first):
-        return _by_content(list(range(width)), rows, path, has_header=False)
-    names = [name.strip().lower() for name in first]
-    columns = [column for column, name in enumerate(names) if name not in _ROW_NUMBER_NAMES]
+        return _by_content(list(range(width)), width, rows, path, has_header=False)
+    names = [name.strip().lower() for name in first[:width]]
+    columns = [column for column, name in enumerate(names) if not _ROW_NUMBER_NAME.fullmatch(name)]
     match [column for column in columns if names[column] in _LABEL_NAMES]:
         case []:
-            return _by_content(columns, rows, path, has_header=True)
+            return _by_content(columns, width, rows, path, has_header=True)
         case [label]:
-            return Columns(width, label, [column for column in columns if column != label], has_header=True)
+            # Where pixels are numbered, as in pixel7 or 1x7, a column such as 'usage' or 'notes' is none.
+            others = [column for column in columns if column != label]
+            numbered = [column for column in others if re.search(r"\d", names[column])]
+            return Columns(width, label, numbered or others, has_header=True)
         case labels:
             raise DataError(f"{path} has two label columns, '{first[labels[0]]}' and '{first[labels[1]]}'. Keep one.")
 
@@ -51,9 +56,9 @@ def _is_header(row: Row) -> bool:
     return words > len(numbers) or numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
 
 
-def _by_content(columns: list[int], rows: list[Row], path: Path, has_header: bool) -> Columns:
+def _by_content(columns: list[int], width: int, rows: list[Row], path: Path, has_header: bool) -> Columns:
     """With no column named as the label, it is the one too many for a square picture: the first or the last."""
-    width, count = len(rows[0]), len(columns)
+    count = len(columns)
     if count < 5 or math.isqrt(count - 1) ** 2 != count - 1:
         return Columns(width, None, columns, has_header)
     body = [row for row in rows[has_header:] if len(row) >= width]

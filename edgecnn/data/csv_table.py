@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, dropwhile, islice
 from pathlib import Path
@@ -47,8 +48,8 @@ def _tables_in(folder: Path) -> list[str]:
 
 
 def _read_table(path: Path, title: str) -> Part:
-    with open_file(path) as stream:
-        lines = _table_lines(io.TextIOWrapper(stream, encoding="utf-8-sig", newline=""), path)
+    with open_file(path) as stream, io.TextIOWrapper(stream, encoding="utf-8-sig", newline="") as text:
+        lines = _table_lines(text, path)
         opening = list(islice(lines, 200))
         if not opening:
             raise DataError(f"{path} holds no table. It needs a row for each image: its label, then its pixels.")
@@ -56,7 +57,7 @@ def _read_table(path: Path, title: str) -> Part:
         body = chain(opening[columns.has_header :], lines)
         labels: list[str] = []
         pixels = collect(_parse(body, columns, labels, path), (len(columns.pixels),), np.dtype(np.float32))
-    return array_part(pixels, None if columns.label is None else _typed(labels), str(path), title)
+    return array_part(pixels, None if columns.label is None else _typed(labels, path), str(path), title)
 
 
 def _table_lines(text: io.TextIOWrapper, path: Path) -> Iterator[Line]:
@@ -98,13 +99,23 @@ def _pixels_of(line: Line, columns: Columns, path: Path) -> NDArray[np.float32]:
         values = [as_number(cell) for cell in cells]
     if None in values:
         raise DataError(
-            f"{path}, line {number}: '{cells[values.index(None)][:40]}' is no pixel value. "
+            f"{path}, line {number}: {cells[values.index(None)][:40]!r} is no pixel value. "
             "Each row must be an image's label and its pixels, as numbers."
         )
     return np.array(values, np.float32)
 
 
-def _typed(labels: list[str]) -> NDArray[np.float64] | NDArray[np.str_]:
+def _typed(labels: list[str], path: Path) -> NDArray[np.float64] | NDArray[np.str_]:
     """Numbers if all the labels are numbers, so that '7.0' and '7' are one class."""
-    numbers = [as_number(label) for label in labels]
-    return np.array(labels) if None in numbers else np.array(numbers, np.float64)
+    counts = Counter(labels)
+    words = [label for label in counts if as_number(label) is None]
+    if not words:
+        return np.array([as_number(label) for label in labels], np.float64)
+    # Beside numbers, a letter or a word with its share of images is a class. A rare word is 'n/a' or 'Total'.
+    rare = max(1, len(labels) // len(counts) // 10)
+    if 2 * len(words) < len(counts) and (strays := [word for word in words if len(word) > 1 and counts[word] <= rare]):
+        raise DataError(
+            f"{path} has the label {strays[0][:40]!r} in row {labels.index(strays[0]) + 1} of its images, "
+            "among labels that are numbers. Mend the row, or remove it."
+        )
+    return np.array(labels)

@@ -1,5 +1,6 @@
 """Data sets known by name: the sample that ships in the package, and those that Keras downloads."""
 
+import socket
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -15,6 +16,7 @@ from edgecnn_runtime.errors import first_line, require_extra
 
 SAMPLE = "mnist-sample"
 
+_SILENT_SECONDS = 10
 _DIGITS = tuple("0123456789")
 _FASHION = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
 _CIFAR10 = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
@@ -32,6 +34,9 @@ def _download(name: str, classes: tuple[str, ...]) -> Contents:
     require_extra("train", "keras", f"Downloading {name}")
     import keras
 
+    # Keras sets no timeout, so a firewall that drops packets would keep the user waiting for minutes.
+    usual_timeout = socket.getdefaulttimeout()
+    socket.setdefaulttimeout(_SILENT_SECONDS)
     try:
         # Keras draws its progress bar on standard output, which belongs to --json.
         with redirect_stdout(sys.stderr):
@@ -41,6 +46,8 @@ def _download(name: str, classes: tuple[str, ...]) -> Contents:
             f"{name} could not be downloaded ({first_line(error)}). Without a network, pass --data {SAMPLE}, "
             "or the path of a copy: a folder of IDX files, an .npz, a CSV or class folders."
         ) from error
+    finally:
+        socket.setdefaulttimeout(usual_timeout)
     names = np.array(classes)
     return Contents(
         {

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cache
@@ -92,6 +93,7 @@ def assemble(source: str, contents: Contents) -> Dataset:
     ]
     found = {name: _class_names(part.labels) for name, part in parts.items() if part.labels is not None}
     classes = _in_order({label for names, _ in found.values() for label in names})
+    _refuse_lookalikes(source, classes)
     position = {label: index for index, label in enumerate(classes)}
     labels = {
         name: np.array([position[label] for label in names], np.int64)[which] for name, (names, which) in found.items()
@@ -112,6 +114,18 @@ def _class_names(labels: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:
 def _in_order(names: set[str]) -> tuple[str, ...]:
     numeric = all(_NUMBER.fullmatch(name) for name in names)
     return tuple(sorted(sorted(names), key=float) if numeric else sorted(names))
+
+
+def _refuse_lookalikes(source: str, classes: tuple[str, ...]) -> None:
+    """'Cat' beside 'cat' is a slip, which would split a class in two. 'A' beside 'a' is an alphabet."""
+    seen: dict[str, str] = {}
+    for name in classes:
+        plain = unicodedata.normalize("NFKC", name).casefold().strip(". ")
+        if len(plain) > 1 and seen.setdefault(plain, name) != name:
+            raise DataError(
+                f"{source} has both '{seen[plain]}' and '{name}' as classes. "
+                "Spell them alike if they are one class, or less alike if they are two."
+            )
 
 
 def _fingerprint(classes: tuple[str, ...], splits: dict[SplitName, Split]) -> str:

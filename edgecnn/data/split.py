@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data.storage import chunks_of, collect
+from edgecnn.data.storage import chunks_of, collect, in_chunks
 from edgecnn_runtime.card import Preprocessing, Shape
 
 Pixels = NDArray[np.uint8]
@@ -87,5 +87,5 @@ def count_shared(train_pixels: Pixels, test_pixels: Pixels) -> int:
 
 
 def _hashes(pixels: Pixels) -> NDArray[np.uint64]:
-    digests = (hashlib.sha256(image.tobytes()).digest()[:8] for image in np.asarray(pixels))
+    digests = (hashlib.sha256(image.tobytes()).digest()[:8] for chunk in in_chunks(pixels) for image in chunk)
     return np.fromiter(map(int.from_bytes, digests), np.uint64, len(pixels))

@@ -2,12 +2,14 @@
 
 import gzip
 import math
+import mmap
 import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 from typing import IO, Any, cast
 
 import numpy as np
@@ -45,6 +47,21 @@ def collect(chunks: Iterable[NDArray[Any]], item_shape: tuple[int, ...], dtype: 
         return np.fromfile(spool, dtype).reshape(count, *item_shape)
 
 
+def rows_of(array: NDArray[Any], rows: slice | NDArray[np.integer[Any]]) -> NDArray[Any]:
+    """A copy of some rows. The pages of a mapped array are handed back, or they would pile up in this process."""
+    copy = np.array(array[rows])
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and not array.flags.writeable and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
+    return copy
+
+
+def in_chunks(array: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    return (rows_of(array, chunk) for chunk in chunks_of(len(array), array.shape[1:]))
+
+
 def read_array(stream: IO[bytes], shape: tuple[int, ...], dtype: np.dtype[Any]) -> NDArray[Any]:
     """The raw values that fill the rest of a stream. Nothing is allocated on the word of a header."""
     count, item_shape = shape[0], shape[1:]
@@ -75,5 +92,5 @@ def open_file(path: Path) -> Iterator[IO[bytes]]:
         raise DataError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except PermissionError as error:
         raise DataError(f"{path} cannot be read: permission denied.") from error
-    except (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, ValueError, RuntimeError, TokenError, zlib.error, zipfile.BadZipFile) as error:
         raise DataError(f"{path} is damaged: {first_line(error)}. Download or save it again.") from error
