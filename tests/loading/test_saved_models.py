@@ -31,6 +31,12 @@ def test_keras_export_answers_as_keras_does(tmp_path):
         np.testing.assert_allclose(load_model(path).predict(BATCH), net(BATCH), atol=1e-5)
 
 
+def test_export_with_augmentation_left_on_is_refused(tmp_path):
+    save(tmp_path, lambda y: tf.nn.dropout(y, 0.5))
+    with pytest.raises(ModelFileError, match="augmentation or dropout left on"):
+        load_model(tmp_path)
+
+
 def test_only_signature_is_used_whatever_its_name(tmp_path):
     model = load_model(save(tmp_path, names=["classify"]))
     assert (model.input_shape, model.input_dtype) == ((2,), "float32")

@@ -82,7 +82,7 @@ def _refuse_several(what: str, tensors: list[Any]) -> None:
 
 def _layers_in(net: Any) -> Iterator[Any]:
     # Private, but the public `layers` stops at wrappers and at layers that hold layers.
-    return iter(net._flatten_layers())
+    yield from net._flatten_layers()
 
 
 def _mixed_precision_layers(net: Any) -> list[Any]:

@@ -23,11 +23,13 @@ _MODEL_FILES = ("*.keras", "*.h5", "*.hdf5", "*/saved_model.pb")
 
 def load_model(model: str | os.PathLike[str] | Any, *, allow_code: bool = False) -> LoadedModel:
     """A saved model, or a live one. Only local files are read, none is changed, and no code in them runs unasked."""
-    is_path = isinstance(model, str | os.PathLike)
-    if not is_path and not isinstance(model, keras.Model):
+    if isinstance(model, str | os.PathLike):
+        name, is_path = os.fspath(model), True
+    elif isinstance(model, keras.Model):
+        name, is_path = model.name, False
+    else:
         kind = f"{type(model).__module__}.{type(model).__name__}"
         raise ModelFileError(f"A {kind} is not a Keras 3 model. Save it, and give the path. {_KINDS}")
-    name = os.fspath(model) if is_path else model.name
     try:
         return _load_path(name, allow_code) if is_path else from_live_model(model)
     except Refusal as refusal:

@@ -31,6 +31,7 @@ def load_saved_model(folder: Path, name: str, fingerprint: str, allow_code: bool
         return tf.nest.flatten(function(tf.cast(batch, image.dtype)))[scores]
 
     call = call_exactly if image.shape[0] is None else _for_any_batch(call_exactly, image.shape[0])
+    _refuse_randomness(call, image.shape.as_list()[1:])
     return LoadedModel(
         name=name,
         fingerprint=fingerprint,
@@ -112,6 +113,18 @@ def _scores_among(outputs: Any) -> int:
         if len(fitting := [index for index in floats if word in names[index].lower()]) == 1:
             return fitting[0]
     raise Refusal(f"has the outputs {', '.join(names)}, and no one of them is plainly its scores. {_EXPORT_ADVICE}")
+
+
+def _refuse_randomness(call: Callable[[Any], Any], shape: list[int | None]) -> None:
+    """Keras's `export` can leave augmentation on, and a graph has no switch to turn it off."""
+    if None in shape:
+        return
+    batch = tf.random.stateless_uniform([16, *shape], seed=(0, 0), maxval=2)
+    if not np.allclose(call(batch), call(batch), rtol=1e-3, atol=1e-5, equal_nan=True):
+        raise Refusal(
+            "answers differently each time it is asked: it was exported with augmentation or dropout left on. "
+            "Give the .keras file instead, or export the model without those layers."
+        )
 
 
 def _for_any_batch(call: Callable[[Any], Any], size: int) -> Callable[[Any], Any]:
