@@ -20,15 +20,17 @@ _BLOCK = 4
 _BLOCKS = WORKING_SIDE // _BLOCK
 _PEN_WIDTH = 5
 _BRUSH_WIDTH = 15
-_SHADOW_CONTRAST = 30.0
+_SHADOW_CONTRAST = 40.0
 _BRUSH_VOTE = 0.6
+_USUAL_LIGHT, _DIMMEST_LIGHT = 180.0, 140.0
 
-_CLUTTER_MARGIN = 1.4
-_MOST_CLUTTER = 50.0
+_MARGIN = 12
+_CLUTTER_ALLOWANCE = 1.5
+_MOST_CLUTTER = 65.0
 _FAINTEST, _FULL = 0.1, 0.8
 """The shares of the strongest ink at which ink starts to count, and counts in full."""
-_NOISE = 4.0
-_LEAST_MARK = 200.0
+_NOISE = 12.0
+_LEAST_MARK = 120.0
 """Contrast above the noise times length in pixels. A picture with no greater mark is blank."""
 
 _REACH = 0.8
@@ -64,10 +66,10 @@ def find_character(pictures: Tensor, ops: Any = NUMPY_OPS) -> Character:
     grey = ops.mean(ops.transpose(pictures, (0, 3, 1, 2)), axis=1, keepdims=True)
     contrast, block_contrast = _lift_from_ground(ops, grey)
 
-    # What shows in every row, or in every column, is ruling or grain.
-    strongest = ops.max(_both_ways(ops, block_contrast), axis=2, keepdims=True)
-    everywhere = ops.max(ops.min(strongest, axis=3, keepdims=True), axis=1, keepdims=True)
-    clutter = ops.minimum(everywhere * _CLUTTER_MARGIN, _MOST_CLUTTER)
+    # What shows all along both side margins, or all along the top and the bottom one, is ruling or grain.
+    margins = _maxima_down(ops, _both_ways(ops, block_contrast), _MARGIN, stride=_BLOCKS - _MARGIN)
+    everywhere = ops.max(ops.min(margins[:, :, :, 1:-1], axis=(2, 3), keepdims=True), axis=1, keepdims=True)
+    clutter = ops.minimum(everywhere * _CLUTTER_ALLOWANCE, _MOST_CLUTTER)
     peak = ops.maximum(ops.max(block_contrast, axis=(2, 3), keepdims=True) - clutter, 1.0)
     ink = ops.clip((contrast - (clutter + peak * _FAINTEST)) / (peak * (_FULL - _FAINTEST)), 0.0, 1.0)
 
@@ -117,9 +119,14 @@ def _lift_from_ground(ops: Any, grey: Tensor) -> tuple[Tensor, Tensor]:
     # Broadcasting spreads each block's ground over its pixels: first across, then down.
     across = ops.reshape(ground, (-1, 2 * _BLOCKS, _BLOCKS, 1)) * np.ones(_BLOCK, np.float32)
     bands = ops.reshape(pixels, (-1, 2 * _BLOCKS, _BLOCK, WORKING_SIDE))
-    above = bands - ops.reshape(across, (-1, 2 * _BLOCKS, 1, WORKING_SIDE))
+    above = _contrast(ops, bands, ops.reshape(across, (-1, 2 * _BLOCKS, 1, WORKING_SIDE)))
     contrast = ops.sum(ops.reshape(above, (-1, 2, WORKING_SIDE, WORKING_SIDE)) * chosen, axis=1, keepdims=True)
-    return contrast, ops.sum((blocks - ground) * chosen, axis=1, keepdims=True)
+    return contrast, ops.sum(_contrast(ops, blocks, ground) * chosen, axis=1, keepdims=True)
+
+
+def _contrast(ops: Any, image: Tensor, ground: Tensor) -> Tensor:
+    """Ink takes a share of the light that falls on it, so its difference from the ground counts for more in shade."""
+    return (image - ground) * (_USUAL_LIGHT / ops.maximum(255.0 - ground, _DIMMEST_LIGHT))
 
 
 def _erase_narrower(ops: Any, image: Tensor, width: int) -> Tensor:
@@ -129,12 +136,13 @@ def _erase_narrower(ops: Any, image: Tensor, width: int) -> Tensor:
 
 
 def _flipped_maxima(ops: Any, image: Tensor, width: int, stride: int = 1) -> Tensor:
-    """The maximum of each square window, transposed.
+    """The maximum of each square window, transposed."""
+    return _maxima_down(ops, _flip(ops, _maxima_down(ops, image, width, stride)), width, stride)
 
-    Pooling is vectorized over channels only, so whole rows pose as channels: five times faster in LiteRT.
-    """
-    down = ops.max_pool(image, (1, width), (1, stride), data_format="channels_last")
-    return ops.max_pool(_flip(ops, down), (1, width), (1, stride), data_format="channels_last")
+
+def _maxima_down(ops: Any, image: Tensor, width: int, stride: int) -> Tensor:
+    """Pooling is vectorized over channels only, so whole rows pose as channels, which LiteRT runs far faster."""
+    return ops.max_pool(image, (1, width), (1, stride), data_format="channels_last")
 
 
 def _measure(ops: Any, ink: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,7 +12,8 @@ from edgecnn_runtime.pictures import Picture, read_picture
 _LEAST_DECODED_SIDE = 256
 
 # A character's size as a share of the picture's, outside which it is worth a second look.
-_TOO_SMALL, _TOO_LARGE = 0.25, 0.85
+_TOO_SMALL, _TOO_LARGE = 0.25, 0.7
+_EDGE = 8
 
 
 def prepare(picture: Picture, shape: Shape, preprocessing: Preprocessing) -> NDArray[np.uint8]:
@@ -38,7 +39,9 @@ def _ink(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
 
 
 def _working_pixels(image: Image.Image) -> NDArray[np.float32]:
-    working = image.resize((WORKING_SIDE, WORKING_SIDE), Image.Resampling.BICUBIC, reducing_gap=2.0)
+    # Bicubic keeps a small picture sharp, but in a photo it would draw faint lines beside the edges of things.
+    method = Image.Resampling.BICUBIC if max(image.size) < WORKING_SIDE else Image.Resampling.BILINEAR
+    working = image.resize((WORKING_SIDE, WORKING_SIDE), method, reducing_gap=2.0)
     return np.asarray(working, np.float32).reshape(1, WORKING_SIDE, WORKING_SIDE, -1)
 
 
@@ -47,9 +50,9 @@ def _reframe(image: Image.Image, pixels: NDArray[np.float32], character: Charact
     if not character.present.item():
         return None
     rows, columns = character.extent.ravel() / WORKING_SIDE
-    if max(rows, columns) > _TOO_LARGE:
+    if max(rows, columns) > _TOO_LARGE and _is_tight_crop(pixels[0].mean(axis=2)):
         # In a tight crop, strokes that run along an edge are taken for the ground. A margin sets them free.
-        ground = np.median(pixels[0][character.ink[0, 0] == 0], axis=0)
+        ground = np.median(pixels[0][character.ink[0, 0] == character.ink.min()], axis=0)
         return ImageOps.expand(image, max(image.size) // 6 + 1, tuple(int(level) for level in ground))
     if max(rows, columns) < _TOO_SMALL and max(image.size) > WORKING_SIDE:
         y, x = character.centre.ravel() / WORKING_SIDE * (image.height, image.width)
@@ -58,6 +61,13 @@ def _reframe(image: Image.Image, pixels: NDArray[np.float32], character: Charact
             (max(x - reach, 0), max(y - reach, 0), min(x + reach, image.width), min(y + reach, image.height))
         )
     return None
+
+
+def _is_tight_crop(grey: NDArray[np.float32]) -> bool:
+    """Whether the strongest marks reach two opposite edges, as ruling and shadows do not."""
+    marks = np.abs(grey - np.median(grey))
+    strong = marks > marks.max() / 2
+    return any(side[:_EDGE].any() and side[-_EDGE:].any() for side in (strong, strong.T))
 
 
 _METHODS = {"resize": _resize, "ink": _ink}

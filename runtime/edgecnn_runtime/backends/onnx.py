@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn_runtime.backends.base import Backend, TensorSpec, require_one_each
+from edgecnn_runtime.backends.quiet import native_stderr_silenced
 from edgecnn_runtime.errors import ProviderError, first_line, require_extra
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
@@ -62,7 +63,7 @@ class OnnxBackend(Backend):
             )
         advice = "Check the NVIDIA driver with nvidia-smi, or use the provider 'cpu'."
         try:
-            with contextlib.redirect_stdout(io.StringIO()) as complaints:
+            with contextlib.redirect_stdout(io.StringIO()) as complaints, native_stderr_silenced():
                 onnxruntime.preload_dlls()
                 # TF32 keeps 10 bits of each number, which is not the arithmetic that parity was proven on.
                 session = self._open(_CUDA, {"use_tf32": "0"})
