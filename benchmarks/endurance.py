@@ -86,7 +86,7 @@ def check_idle() -> bool:
 
 
 def check_server(model: Path) -> bool:
-    command = [Path(sys.executable).with_name("edgecnn"), "serve", model, "--port", "0"]
+    command: list[str | Path] = [Path(sys.executable).with_name("edgecnn"), "serve", model, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         assert server.stderr
         greeting = server.stderr.readline()

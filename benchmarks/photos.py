@@ -68,7 +68,7 @@ def seconds(command: Command) -> float:
 
 
 def time_ratio(first: Command, second: Command, rounds: int) -> str:
-    seconds(first), seconds(second)  # Fills the file cache.
+    seconds(first), seconds(second)  # Fills the caches.
     return summary([seconds(first) / seconds(second) for _ in range(rounds)], "x")
 
 
@@ -96,11 +96,13 @@ def main() -> None:
     arguments = parser.parse_args()
     model, rounds = arguments.model, arguments.rounds
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    ours = [Path(sys.executable).with_name("edgecnn"), "predict", model]
-    plain = [sys.executable, "-c", PLAIN_SCRIPT, model]
+    ours: Command = [Path(sys.executable).with_name("edgecnn"), "predict", model]
+    plain: Command = [sys.executable, "-c", PLAIN_SCRIPT, model]
 
     print("Classifier.run over the bare call:", run_overhead(model, rounds), "target: at most 2 us")
     with tempfile.TemporaryDirectory() as scratch:
+        # Both sides start from cached bytecode, as an installed program does.
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=str(Path(scratch, "bytecode")))
         small, folder, photo = Path(scratch, "small.png"), Path(scratch, "photos"), make_photo()
         photo.resize((200, 150)).save(small)
         ratio = time_ratio([*ours, small], [*plain, small], 4 * rounds)

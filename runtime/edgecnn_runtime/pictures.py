@@ -97,6 +97,8 @@ def _opened(picture: Picture) -> Iterator[Image.Image]:
             yield image
     except EdgecnnError:
         raise
+    except Image.DecompressionBombError as error:
+        raise PictureError(f"{name} is too large for Pillow in this format. Scale it down, or save a JPEG.") from error
     except Exception as error:  # Decoders raise many kinds of error on damaged bytes.
         if isinstance(error, OSError) and error.filename:
             raise PictureError(f"{name}: {error.strerror}. Give the path of a picture file.") from error
@@ -105,7 +107,8 @@ def _opened(picture: Picture) -> Iterator[Image.Image]:
 
 def _as_file(picture: object, files: contextlib.ExitStack) -> IO[bytes]:
     if isinstance(picture, str | os.PathLike):
-        return files.enter_context(Path(picture).open("rb"))
+        file = files.enter_context(Path(picture).open("rb"))  # noqa: SIM115
+        return file if file.seekable() else io.BytesIO(file.read())
     if hasattr(picture, "read") and not isinstance(picture, io.TextIOBase):
         # From the start, as Pillow reads: a buffer that was just written to stands at its end.
         if hasattr(picture, "seekable") and hasattr(picture, "seek") and picture.seekable():

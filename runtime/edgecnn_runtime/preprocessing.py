@@ -24,7 +24,7 @@ def prepare(picture: Picture, shape: Shape, preprocessing: Preprocessing) -> NDA
 
 def _resize(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
     height, width, channels = shape
-    resized = image.resize((width, height), Image.Resampling.BILINEAR)
+    resized = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3.0)
     return np.array(resized.convert("L" if channels == 1 else "RGB")).reshape(shape)
 
 
@@ -53,7 +53,8 @@ def _reframe(image: Image.Image, pixels: NDArray[np.float32], character: Charact
     if max(rows, columns) > _TOO_LARGE and _is_tight_crop(pixels[0].mean(axis=2)):
         # In a tight crop, strokes that run along an edge are taken for the ground. A margin sets them free.
         ground = np.median(pixels[0][character.ink[0, 0] == character.ink.min()], axis=0)
-        return ImageOps.expand(image, max(image.size) // 6 + 1, tuple(int(level) for level in ground))
+        small = image.reduce(max(image.size) // _LEAST_DECODED_SIDE or 1)
+        return ImageOps.expand(small, max(small.size) // 6 + 1, tuple(int(level) for level in ground))
     if max(rows, columns) < _TOO_SMALL and max(image.size) > WORKING_SIDE:
         y, x = character.centre.ravel() / WORKING_SIDE * (image.height, image.width)
         reach = 1.25 * max(rows * image.height, columns * image.width)

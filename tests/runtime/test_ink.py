@@ -83,6 +83,11 @@ def test_pictures_of_any_content_and_proportions_give_pixels():
             assert prepare(picture, (28, 28, 1), "ink").shape == (28, 28, 1)
 
 
+def test_a_very_long_strip_is_not_padded_out_to_a_huge_square():
+    strip = draw("zed", (100, 100), (3, 3, 96, 96), mode="L").resize((2_000_000, 8), Image.Resampling.NEAREST)
+    assert prepare(strip, (28, 28, 1), "ink").shape == (28, 28, 1)
+
+
 @pytest.mark.parametrize("format", ["tflite", "onnx"])
 def test_the_traced_front_end_agrees_with_numpy(format):
     import keras

@@ -1,4 +1,5 @@
 import io
+import os
 import struct
 import zlib
 
@@ -99,6 +100,14 @@ def test_a_path_bytes_a_file_an_image_and_an_array_give_the_same_input(preproces
         np.testing.assert_array_equal(
             prepare(form, (20, 30, 3), preprocessing), prepare(path, (20, 30, 3), preprocessing)
         )
+
+
+def test_a_pipe_is_read():
+    reading, writing = os.pipe()
+    os.write(writing, encode(UPRIGHT))
+    os.close(writing)
+    with os.fdopen(reading, "rb"):
+        assert_reads_as_upright(f"/dev/fd/{reading}")
 
 
 def test_pixels_of_the_models_own_shape_pass_through_resize_unchanged():

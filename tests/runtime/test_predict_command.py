@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
 from PIL import Image
 from typer.testing import CliRunner
 
-from edgecnn.cli.predict import predict
+from edgecnn.cli import app
 from edgecnn_runtime.preprocessing import prepare
 from runtime.shape_models import SHAPES, draw, onnx_file
 
@@ -26,9 +25,7 @@ def workspace(tmp_path, monkeypatch):
 
 
 def run(*arguments):
-    app = typer.Typer()
-    app.command()(predict)
-    return CliRunner().invoke(app, ["model.onnx", *arguments])
+    return CliRunner().invoke(app, ["predict", "model.onnx", *arguments])
 
 
 def test_the_table_has_a_line_a_picture_and_blank_is_no_error():

@@ -15,14 +15,14 @@ from edgecnn_runtime import EdgecnnError
 from runtime.shape_models import SHAPES, draw, encode, onnx_file
 
 LABELS = ("<b>ring</b>", "cross", "zed")
-SERVE = "import typer; from edgecnn.cli.serve import serve; typer.run(serve)"
+SERVE = [sys.executable, "-c", "from edgecnn.cli import main; main()", "serve"]
 
 
 @pytest.fixture(scope="module")
 def url(tmp_path_factory):
     model = tmp_path_factory.mktemp("served") / "model.onnx"
     model.write_bytes(onnx_file(labels=LABELS))
-    with subprocess.Popen([sys.executable, "-c", SERVE, model, "--port", "0"], stderr=subprocess.PIPE) as server:
+    with subprocess.Popen([*SERVE, model, "--port", "0"], stderr=subprocess.PIPE) as server:
         try:
             yield re.search(r"http://\S+", server.stderr.readline().decode())[0]
         finally:

@@ -7,6 +7,10 @@ from collections.abc import Iterator
 
 _STDERR = 2
 _one_at_a_time = threading.Lock()
+if hasattr(os, "register_at_fork"):  # A child forked meanwhile would stay silenced, and locked out, for good.
+    os.register_at_fork(
+        before=_one_at_a_time.acquire, after_in_parent=_one_at_a_time.release, after_in_child=_one_at_a_time.release
+    )
 
 
 @contextlib.contextmanager
