@@ -24,17 +24,14 @@ _SCALE_ADVICE = "Give --scale: 0..1, 0..255, -1..1, or MEAN/DEVIATION"
 class _Trial:
     scale: Scale
     labels: tuple[str, ...]
-    losses: NDArray[np.float64]
+    images: int
+    loss: float
     accuracy: float
     near_chance: bool
 
-    @property
-    def loss(self) -> float:
-        return float(self.losses.mean())
-
     def clearly_beats(self, other: "_Trial") -> bool:
-        gaps = other.losses - self.losses
-        return other.loss > 1.5 * self.loss and gaps.mean() > 2 * gaps.std() / np.sqrt(len(gaps))
+        """By half as much again, and by more than a few unlucky images would make up."""
+        return other.loss > 1.5 * self.loss and (other.loss - self.loss) * self.images > 15
 
 
 def identify(
@@ -110,8 +107,11 @@ def near_chance_error(name: str, accuracy: float, data: str) -> DataError:
 
 def _trial(scale: Scale, labels: tuple[str, ...], scores: NDArray[np.float64], truth: NDArray[np.int64]) -> _Trial:
     answers = scores.argmax(axis=1)
-    losses = -np.log(np.maximum(scores[np.arange(len(truth)), truth], 1e-30))
-    return _Trial(scale, labels, losses, float(np.mean(answers == truth)), is_near_chance(answers, truth, len(labels)))
+    losses = -np.log(np.maximum(scores, 1e-30))
+    # One mistake more than was seen: too large a scale only makes a net surer, which costs nothing until it errs.
+    total = losses[np.arange(len(truth)), truth].sum() + np.sort(losses, axis=1)[:, 1].mean()
+    accuracy, near_chance = float(np.mean(answers == truth)), is_near_chance(answers, truth, len(labels))
+    return _Trial(scale, labels, len(truth), float(total / len(truth)), accuracy, near_chance)
 
 
 def _check_scale_is_clear(name: str, usual: Sequence[_Trial], standardized: _Trial) -> None:
@@ -124,6 +124,6 @@ def _check_scale_is_clear(name: str, usual: Sequence[_Trial], standardized: _Tri
     for rival in usual[1:]:
         if not (rival.near_chance or best.clearly_beats(rival)):
             raise UsageError(
-                f"It is unclear how {name} wants its pixels: its loss on {len(best.losses)} images is {best.loss:.2f} "
+                f"It is unclear how {name} wants its pixels: its loss on {best.images} images is {best.loss:.2f} "
                 f"at {best.scale} and {rival.loss:.2f} at {rival.scale}. {_SCALE_ADVICE}."
             )

@@ -18,7 +18,7 @@ _NUMBERED = re.compile(r"(\d+)[\s:,;.]+(\S.*)")
 
 
 def read_labels(labels: LabelsOption) -> tuple[str, ...]:
-    """From a list, or a UTF-8 file of one label a line. The lines may be numbered from 0, as Teachable Machine's are."""
+    """From a list, or a UTF-8 file of one label a line. Lines may be numbered from 0, as Teachable Machine's are."""
     if isinstance(labels, str | os.PathLike):
         name, names = str(labels), _read_lines(Path(labels))
     else:

@@ -44,7 +44,7 @@ class Contract:
         scores = np.asarray(predict(cls(shape, model_shape, channels_first).arrange(probes)), np.float32)
         if len(scores) != len(probes) or sum(length > 1 for length in scores.shape[1:]) > 1:
             raise ConversionError(
-                f"{name} is no image classifier: it returns {scores.shape[1:]} for a picture, not a score for each class."
+                f"{name} is no image classifier: it returns {scores.shape[1:]} for a picture, not a score a class."
             )
         scores = scores.reshape(len(probes), -1)
         scores = scores[np.isfinite(scores).all(axis=1)]

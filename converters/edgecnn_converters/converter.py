@@ -8,8 +8,11 @@ from typing import ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn_converters.calibration import Activations, Calibration
+from edgecnn_converters.batches import batches
+from edgecnn_converters.calibration import Activations, Calibration, Ranges
 from edgecnn_converters.graph import Graph
+from edgecnn_converters.rewrites.thin_convolutions import thicken_thin_convolutions
+from edgecnn_converters.rounding import with_compensated_weights
 from edgecnn_converters.source import SourceModel
 from edgecnn_runtime.card import Format, ModelCard, Quantization, seal
 
@@ -20,16 +23,24 @@ class Plan:
     calibration: Calibration = "minmax"
     float_layers: frozenset[str] = frozenset()
     """Layers that int8 leaves alone."""
+    compensated: bool = False
+    """Whether weights are rounded so that their errors cancel, and not each to the nearest step."""
 
 
 class Converter(ABC):
     """Makes files of one source. What they have in common is worked out once, so trying many plans is cheap."""
 
     format: ClassVar[Format]
+    weight_limit: ClassVar[int]
+    dense_per_tensor: ClassVar[bool]
+    growth_for_speed: ClassVar[float]
+    """The share by which an int8 file may grow to get a quicker first convolution."""
 
     def __init__(self, source: SourceModel, calibration_images: NDArray[np.uint8] | None = None) -> None:
         self.source = source
         self._calibration_images = calibration_images
+        self._int8_models: dict[bool, bytes] = {}
+        self._ranges: dict[bool, Ranges] = {}
 
     def convert(self, plan: Plan, front_end: Graph | None = None) -> bytes:
         """A finished file. With a `front_end`, it takes what that takes, and has it inside in float."""
@@ -40,8 +51,25 @@ class Converter(ABC):
             )
         return seal(self._convert(plan, card, front_end))
 
+    def _int8_model(self, compensated: bool = False) -> bytes:
+        """Still float, but arranged for the integer kernels."""
+        if compensated not in self._int8_models:
+            graph = self.source.graph.copy()
+            if compensated:
+                graph = with_compensated_weights(graph, self._images, self.weight_limit, self.dense_per_tensor)
+            thicken_thin_convolutions(graph, self.growth_for_speed)
+            self._int8_models[compensated] = self._prepare_int8(graph)
+        return self._int8_models[compensated]
+
+    def _calibrated(self, plan: Plan) -> tuple[bytes, Ranges]:
+        model = self._int8_model(plan.compensated)
+        if plan.compensated not in self._ranges:
+            floats = (batch.astype(np.float32) for batch in batches(self._images))
+            self._ranges[plan.compensated] = Ranges(self.activations(model, floats))
+        return model, self._ranges[plan.compensated]
+
     @property
-    def calibration_images(self) -> NDArray[np.uint8]:
+    def _images(self) -> NDArray[np.uint8]:
         if self._calibration_images is None:
             raise ValueError("int8 needs calibration images.")
         return self._calibration_images
@@ -58,3 +86,6 @@ class Converter(ABC):
 
     @abstractmethod
     def _convert(self, plan: Plan, card: ModelCard, front_end: Graph | None) -> bytes: ...
+
+    @abstractmethod
+    def _prepare_int8(self, graph: Graph) -> bytes: ...

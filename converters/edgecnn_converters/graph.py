@@ -16,6 +16,7 @@ NodeShape = tuple[int | None, ...]
 
 WEIGHTED = ("Conv2D", "DepthwiseConv2dNative", "MatMul")
 _FLOAT = tf.compat.v1.AttrValue(type=tf.float32.as_datatype_enum)
+INT32 = tf.compat.v1.AttrValue(type=tf.int32.as_datatype_enum)
 _PASS_THROUGH = ("Identity", "StopGradient", "EnsureShape", "CheckNumerics")
 
 
@@ -82,13 +83,18 @@ class Graph:
         """`function` takes float32 pixels, NHWC, for any batch size."""
         traced = tf.function(function, autograph=False).get_concrete_function(tf.TensorSpec((None, *shape), tf.float32))
         frozen = convert_variables_to_constants_v2(traced, lower_control_flow=False, aggressive_inlining=True)
-        constants = _evaluate_constants(frozen)
+        definition = frozen.graph.as_graph_def()
+        # With the weights frozen, the order that control edges kept among their reads no longer matters.
+        for op in definition.node:
+            op.input[:] = [name for name in op.input if not name.startswith("^")]
+        with tf.Graph().as_default() as plain:
+            tf.graph_util.import_graph_def(definition, name="")
+        constants = _evaluate_constants(plain)
         nodes: dict[str, Node] = {}
-        for operation in frozen.graph.get_operations():
+        for operation in plain.get_operations():
             for tensor in operation.outputs:
                 nodes[tensor.name] = _node_of(tensor, nodes, constants)
-        library = frozen.graph.as_graph_def().library
-        return cls(nodes[frozen.inputs[0].name], nodes[frozen.outputs[0].name], library)
+        return cls(nodes[frozen.inputs[0].name], nodes[frozen.outputs[0].name], definition.library)
 
     @property
     def input_shape(self) -> Shape:
@@ -167,11 +173,11 @@ def _node_of(tensor: Any, nodes: dict[str, Node], constants: dict[str, NDArray[A
     operation = tensor.op
     if tensor.name in constants:
         return constant(constants[tensor.name], constants[tensor.name].dtype)
-    inputs = [nodes[source.name] for source in operation.inputs]
+    inputs: list[Node] = [nodes[source.name] for source in operation.inputs]
     if operation.type in _PASS_THROUGH:
         return inputs[0]
     if operation.type == "IdentityN":
-        return inputs[tensor.value_index]
+        return inputs[int(tensor.value_index)]
     shape = () if tensor.shape.rank is None else tuple(tensor.shape)
     is_float = tensor.dtype == tf.float32
     if tensor.value_index:
@@ -181,11 +187,11 @@ def _node_of(tensor: Any, nodes: dict[str, Node], constants: dict[str, NDArray[A
     return Node(operation.type, inputs, attrs, shape, operation.name, is_float=is_float)
 
 
-def _evaluate_constants(frozen: Any) -> dict[str, NDArray[Any]]:
+def _evaluate_constants(graph: Any) -> dict[str, NDArray[Any]]:
     """The values that do not depend on the image and feed something that does."""
     varying: set[Any] = set()
-    needed = {}
-    for operation in frozen.graph.get_operations():
+    needed: dict[str, Any] = {}
+    for operation in graph.get_operations():
         sources = [tensor.op for tensor in operation.inputs]
         if operation.type == "Placeholder" or operation.op_def.is_stateful or not varying.isdisjoint(sources):
             varying.add(operation)
@@ -193,5 +199,5 @@ def _evaluate_constants(frozen: Any) -> dict[str, NDArray[Any]]:
     # Grappler would spend longer on the graph than running it takes.
     config = tf.compat.v1.ConfigProto(device_count={"GPU": 0})
     config.graph_options.rewrite_options.disable_meta_optimizer = True
-    with tf.compat.v1.Session(graph=frozen.graph, config=config) as session:
+    with tf.compat.v1.Session(graph=graph, config=config) as session:
         return {name: np.asarray(value) for name, value in session.run(needed).items()}

@@ -34,7 +34,7 @@ class Scale:
         counts_fit = len(scale.mean) in (1, 3) and len(scale.deviation) in (1, 3)
         if not counts_fit or min(scale.deviation) <= 0 or not math.isfinite(sum(scale.mean + scale.deviation)):
             raise ConversionError(
-                f"--scale must be a range such as 0..1, 0..255 or -1..1, or MEAN/DEVIATION such as 33.3/78.6, not '{text}'."
+                f"--scale must be a range such as 0..1 or -1..1, or MEAN/DEVIATION such as 33.3/78.6, not '{text}'."
             )
         if ".." not in text and max(scale.deviation) < 1:
             # No picture has so small a deviation in pixel values: these are figures for pixels of 0..1.

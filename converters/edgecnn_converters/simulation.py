@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from edgecnn_converters.batches import batches, in_batches
 from edgecnn_converters.calibration import Ranges
 from edgecnn_converters.graph import Graph, Node, constant
+from edgecnn_converters.rounding import steps_of
 
 _CALIBRATION_IMAGES = 256
 _FUSED_INTO_THE_OP_BEFORE = ("BiasAdd", "Relu", "Relu6")
@@ -62,6 +63,5 @@ def _is_score(node: Node) -> bool:
 def _round_weights(layer: Node) -> NDArray[np.float32]:
     """The coarser of what the formats do: 7 bits for each filter as in ONNX, 8 for a whole dense layer as in TFLite."""
     kernel = np.asarray(layer.kernel)
-    axes, limit = {"Conv2D": ((0, 1, 2), 63), "DepthwiseConv2dNative": ((0, 1), 63), "MatMul": ((0, 1), 127)}[layer.op]
-    step = np.abs(kernel).max(axis=axes, keepdims=True) / limit + 1e-30
-    return np.asarray(np.rint(kernel / step) * step)
+    steps = steps_of(layer, 127 if layer.op == "MatMul" else 63, dense_per_tensor=True)
+    return np.asarray(np.rint(kernel / steps) * steps)

@@ -5,7 +5,7 @@ import typer
 from edgecnn.cli import build, evaluate, export, parity, predict, serve, train
 
 app = typer.Typer(
-    help="Take an image classifier from TensorFlow to TFLite and ONNX, and prove the export as accurate as the original.",
+    help="Take an image classifier from TensorFlow to TFLite and ONNX, and prove that no accuracy is lost.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,

@@ -3,12 +3,12 @@
 import csv
 import sys
 from collections.abc import Iterator
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from edgecnn.cli import options
 from edgecnn.cli.terminal import BAD_INPUT, JsonOption, VerboseOption, command, messages, print_json
 from edgecnn_runtime.errors import EdgecnnError, PictureError
 from edgecnn_runtime.parallel import default_workers, map_in_order
@@ -24,14 +24,7 @@ _SHADES = " .:-=+*#%@"
 _WIDEST_SKETCH = 64
 
 
-class ProviderChoice(StrEnum):
-    cpu = "cpu"
-    cuda = "cuda"
-    auto = "auto"
-
-
 FileArgument = Annotated[Path, typer.Argument(help="An exported .onnx or .tflite file.")]
-ProviderOption = Annotated[ProviderChoice, typer.Option(help="Where the model runs.")]
 ThreadsOption = Annotated[int, typer.Option(min=1, max=256, help="Threads for each call of the model.")]
 
 
@@ -43,7 +36,7 @@ def predict(
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     show: Annotated[bool, typer.Option("--show", help="Sketch what the model saw.")] = False,
     save_input: Annotated[Path | None, typer.Option(help="A folder to save what the model saw in.")] = None,
-    provider: ProviderOption = ProviderChoice.cpu,
+    provider: options.Provider = "cpu",
     threads: ThreadsOption = 1,
     verbose: VerboseOption = False,
 ) -> None:
@@ -53,8 +46,8 @@ def predict(
 
         if as_json and as_csv:
             raise EdgecnnError("--json and --csv are two forms of the same output. Give one of them.")
-        classifier = Classifier(file, provider.value, threads)
-        if provider is ProviderChoice.auto:
+        classifier = Classifier(file, provider, threads)
+        if provider == "auto":
             messages.print(f"Running on {classifier.provider}.")
         if save_input:
             save_input.mkdir(parents=True, exist_ok=True)

@@ -44,9 +44,8 @@ class _Display(Listener):
         self._validation = f"  validation {evaluation.validation_accuracy:.2%}"
         if not messages.is_terminal:
             left = evaluation.seconds * (self._steps / evaluation.step - 1)
-            messages.print(
-                f"Step {evaluation.step:,} of {self._steps:,}: loss {evaluation.loss:.3f}{self._validation}  {left:.0f} s left"
-            )
+            figures = f"loss {evaluation.loss:.3f}{self._validation}  {left:.0f} s left"
+            messages.print(f"Step {evaluation.step:,} of {self._steps:,}: {figures}")
 
     def _restart(self, text: str, total: int | None, completed: int) -> None:
         self._progress.remove_task(self._task)

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from edgecnn.cli.predict import FileArgument, ProviderChoice, ProviderOption, ThreadsOption
+from edgecnn.cli import options
+from edgecnn.cli.predict import FileArgument, ThreadsOption
 from edgecnn.cli.terminal import VerboseOption, command, messages
 from edgecnn.serving import MAX_BODY_MB
 from edgecnn_runtime.errors import require_extra
@@ -15,7 +16,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 lets other machines in.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     max_body_mb: Annotated[int, typer.Option(min=1, help="The largest request, in megabytes.")] = MAX_BODY_MB,
-    provider: ProviderOption = ProviderChoice.cpu,
+    provider: options.Provider = "cpu",
     threads: ThreadsOption = 1,
     verbose: VerboseOption = False,
 ) -> None:
@@ -27,7 +28,7 @@ def serve(
         from edgecnn.serving.server import listen, run, url_of
         from edgecnn_runtime import Classifier
 
-        classifier = Classifier(file, provider.value, threads)
+        classifier = Classifier(file, provider, threads)
         app = create_app(classifier, max_body_mb)
         listener = listen(host, port)
         messages.print(f"Serving {file} on {classifier.provider} at {url_of(listener)} (Ctrl+C stops)")

@@ -60,8 +60,9 @@ def _libraries_silenced() -> Iterator[None]:
     """TensorFlow's C++ side writes straight to descriptor 2, so that is closed off and our messages take a copy."""
     with contextlib.ExitStack() as undo:
         undo.enter_context(warnings.catch_warnings(action="ignore"))
-        if sys.stderr is sys.__stderr__:
-            ours = undo.enter_context(open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace"))
+        stream: Any = sys.stderr
+        if stream is sys.__stderr__:
+            ours = undo.enter_context(open(os.dup(2), "w", encoding=stream.encoding, errors="backslashreplace"))
             nowhere = undo.enter_context(open(os.devnull, "w"))  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
             undo.callback(os.dup2, ours.fileno(), 2)

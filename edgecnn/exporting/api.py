@@ -64,7 +64,7 @@ def export(
 
     job = ExportJob(origin, source, budget, listener, with_photo="photo" in inputs)
     formats = get_args(Format) if format == "all" else (format,)
-    made = [job.make(folder, *kind, quantize) for kind in product(formats, inputs)]
+    made = [job.make(folder, format, input, quantize) for format in formats for input in inputs]
 
     if shipped := [(check.path, content) for check, content in made if check.shipped]:
         listener.working("Writing the files")

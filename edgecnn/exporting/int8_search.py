@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from edgecnn.listener import Listener
@@ -37,11 +38,15 @@ class Int8Search:
 
     def best_plan(self, may_keep_floats: bool) -> Plan:
         best = self._try(Plan("int8"))
-        if self._should_pass(best):
+        # Better rounding is cheap, and worth having for fewer changed answers even where plain int8 would pass.
+        if self._should_pass(best) and best.counts.lost + best.counts.gained <= self.budget * best.counts.images:
             return best.plan
         self.listener.working(f"Trying other calibration for int8 {self.converter.format}")
-        best = min(best, self._try(Plan("int8", "least-error")), key=lambda candidate: candidate.distance)
-        if self._should_pass(best) or not may_keep_floats:
+        for improve in (partial(replace, compensated=True), partial(replace, calibration="least-error")):
+            best = min(best, self._try(improve(best.plan)), key=lambda candidate: candidate.distance)
+            if self._should_pass(best):
+                return best.plan
+        if not may_keep_floats:
             return best.plan
 
         self.listener.working(f"Finding the layers that int8 {self.converter.format} hurts")
@@ -92,7 +97,9 @@ class Int8Search:
 
 
 def describe_repair(plan: Plan) -> tuple[str, ...]:
-    notes = ["Its activations are calibrated with outliers clipped."] if plan.calibration != "minmax" else []
+    notes = ["Its weights are rounded so that their errors cancel."] if plan.compensated else []
+    if plan.calibration != "minmax":
+        notes.append("Its activations are calibrated with outliers clipped.")
     if plan.float_layers:
         names = ", ".join(sorted(map(layer_name, plan.float_layers)))
         notes.append(f"Plain int8 fell short on validation data, so these layers stay float: {names}.")

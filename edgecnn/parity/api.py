@@ -62,7 +62,7 @@ def check_parity(
     cards = [file.card for file in opened if file.card]
     if cards and origin.labels is None and not (origin.dataset and origin.dataset.classes):
         origin = replace(origin, labels=cards[0].labels)
-    checks = {}
+    checks: dict[ModelFile, Check] = {}
     for preprocessing in dict.fromkeys(map(_preprocessing_of, opened)):
         alike = [file for file in opened if _preprocessing_of(file) == preprocessing]
         checks |= _check_against_source(alike, origin, preprocessing, budget, layers, listener)

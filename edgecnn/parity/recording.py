@@ -11,12 +11,14 @@ from edgecnn.listener import Listener
 from edgecnn.original import Origin
 from edgecnn.parity.distance import distance
 from edgecnn.parity.reference import Cases, Reference
+from edgecnn_converters.batches import batches
 from edgecnn_converters.contract import synthetic_pictures
 from edgecnn_converters.photo import photo_shape
 from edgecnn_converters.simulation import simulate_int8
 from edgecnn_converters.source import SourceModel
-from edgecnn_runtime.card import Shape
+from edgecnn_runtime.card import ModelCard, Shape
 from edgecnn_runtime.errors import ModelFileError
+from edgecnn_runtime.ink import isolate_ink
 from edgecnn_runtime.preprocessing import prepare
 
 _SYNTHETIC_IMAGES = 64
@@ -70,5 +72,12 @@ def _synthetic_cases(source: SourceModel, shape: Shape) -> Cases:
 def _answers(source: SourceModel, images: NDArray[np.uint8]) -> NDArray[np.float32]:
     card = source.card
     if images.shape[1:] != card.input_shape:
-        images = np.stack([prepare(picture, card.input_shape, card.preprocessing) for picture in images])
+        images = np.concatenate([_prepared(batch, card) for batch in batches(images)])
     return source.predict(images)
+
+
+def _prepared(pictures: NDArray[np.uint8], card: ModelCard) -> NDArray[np.uint8]:
+    """What the runtime's own code makes of a photo file's input."""
+    if card.preprocessing == "ink":
+        return np.asarray(np.rint(isolate_ink(pictures.astype(np.float32), card.input_shape[:2])), np.uint8)
+    return np.stack([prepare(picture, card.input_shape, "resize") for picture in pictures])

@@ -76,7 +76,7 @@ def to_junit(result: ParityResult, allow_unproven: bool = False) -> bytes:
     )
     for check, outcome in zip(result.exports, outcomes, strict=True):
         case = ElementTree.SubElement(suite, "testcase", classname="parity", name=str(check.path))
-        attributes = {"type": check.verdict} if outcome == "failure" else {}
+        attributes: dict[str, str] = {"type": check.verdict} if outcome == "failure" else {}
         if outcome:
             attributes["message"] = check.reason
         ElementTree.SubElement(case, outcome or "system-out", attributes).text = "\n".join(explain(check))

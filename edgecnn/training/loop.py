@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.data import rows_of
 from edgecnn.errors import DivergedError, TrainingError
 from edgecnn.files import replacing
 from edgecnn.listener import Evaluation, LayerSummary, Listener
@@ -81,7 +82,7 @@ def fit(
     while progress.step < steps:
         indices = next(batches)
         rate = recipe.learning_rate * SCHEDULES[recipe.schedule](progress.step, steps)
-        loss = trainer.step(train.images[indices], train.labels[indices], rate)
+        loss = trainer.step(rows_of(train.images, indices), train.labels[indices], rate)
         progress.step += 1
         progress.loss_sum += loss
         if not math.isfinite(loss):

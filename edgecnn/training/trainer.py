@@ -80,8 +80,9 @@ class Trainer:
         for layer in self._net.layers:
             if isinstance(layer, keras.layers.BatchNormalization):
                 # Keras spells BatchNorm out in many small ops, which costs a net of this size a tenth of its time.
+                gamma = layer.gamma if layer.scale else tf.ones(layer.beta.shape)
                 features, mean, variance = tf.compat.v1.nn.fused_batch_norm(
-                    features, layer.gamma, layer.beta, epsilon=layer.epsilon
+                    features, gamma, layer.beta, epsilon=layer.epsilon
                 )
                 for moving, latest in ((layer.moving_mean, mean), (layer.moving_variance, variance)):
                     moving.assign(layer.momentum * moving + (1 - layer.momentum) * latest)

@@ -73,7 +73,7 @@ def read_card(content: bytes, name: str = "The model") -> ModelCard:
     opening = _find_opening(content, name)
     if (version := int(opening[1])) > CARD_VERSION:
         raise ModelFileError(
-            f"{name} has a version {version} card, and this edgecnn reads up to version {CARD_VERSION}. Upgrade edgecnn."
+            f"{name} has a version {version} card; this edgecnn reads up to version {CARD_VERSION}. Upgrade edgecnn."
         )
     if opening[2] != _checksum(content, opening):
         raise ModelFileError(f"{name} is damaged or was edited: its checksum does not match. Copy or export it again.")

@@ -55,7 +55,7 @@ class Builder:
         model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
         helper.set_model_props(model, {METADATA_KEY: card.to_json()})
         onnx.checker.check_model(model)
-        return model.SerializeToString()
+        return bytes(model.SerializeToString())
 
 
 def _says_something(attribute: onnx.AttributeProto) -> bool:

@@ -6,24 +6,26 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from edgecnn_converters.batches import batches
-from edgecnn_converters.calibration import Activations, Ranges
+from edgecnn_converters.calibration import Activations
 from edgecnn_converters.converter import Converter, Plan
 from edgecnn_converters.graph import Graph
 from edgecnn_converters.onnx.builder import Builder
 from edgecnn_converters.onnx.floats import FloatWriter
 from edgecnn_converters.onnx.from_tensorflow import to_onnx
-from edgecnn_converters.onnx.int8 import Int8Writer, weighted_layers
+from edgecnn_converters.onnx.int8 import WEIGHT_LIMIT, Int8Writer, weighted_layers
 from edgecnn_runtime.backends.onnx import import_onnxruntime
 from edgecnn_runtime.card import ModelCard
 
 
 class OnnxConverter(Converter):
     format = "onnx"
+    weight_limit = WEIGHT_LIMIT
+    dense_per_tensor = False
+    growth_for_speed = 0.1
 
     @property
     def layers(self) -> dict[str, int]:
-        return weighted_layers(self._int8_model)
+        return weighted_layers(onnx.load_from_string(self._int8_model()))
 
     @staticmethod
     def activations(content: bytes, batches: Iterator[NDArray[Any]]) -> Iterator[Activations]:
@@ -61,7 +63,8 @@ class OnnxConverter(Converter):
             prepared = FloatWriter(to_onnx(front_end, "The photo front end"), builder).write(pixels)
             pixels = builder.add("QuantizeLinear", [prepared, builder.constant(1, np.float32)])
         if plan.quantization == "int8":
-            writer: FloatWriter = Int8Writer(self._int8_model, builder, self._ranges, plan)
+            model, ranges = self._calibrated(plan)
+            writer: FloatWriter = Int8Writer(onnx.load_from_string(model), builder, ranges, plan)
         else:
             writer = FloatWriter(self._float_model, builder, halve=plan.quantization == "fp16")
         return builder.finish(writer.write(pixels), card)
@@ -70,12 +73,5 @@ class OnnxConverter(Converter):
     def _float_model(self) -> onnx.ModelProto:
         return to_onnx(self.source.graph, self.source.loaded.name)
 
-    @cached_property
-    def _int8_model(self) -> onnx.ModelProto:
-        """Still float, but arranged for the integer kernels."""
-        return self._float_model
-
-    @cached_property
-    def _ranges(self) -> Ranges:
-        floats = (batch.astype(np.float32) for batch in batches(self.calibration_images))
-        return Ranges(self.activations(self._int8_model.SerializeToString(), floats))
+    def _prepare_int8(self, graph: Graph) -> bytes:
+        return bytes(to_onnx(graph, self.source.loaded.name).SerializeToString())

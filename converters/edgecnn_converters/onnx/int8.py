@@ -18,7 +18,7 @@ from edgecnn_converters.onnx.floats import FloatWriter
 # 7-bit weights: x86 CPUs without VNNI sum pairs of uint8 x int8 products in 16 bits, which 8-bit weights overflow.
 WEIGHT_LIMIT = 63
 
-_MOVES_DATA = ("Flatten", "Identity", "MaxPool", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
+_MOVES_DATA = ("Flatten", "Identity", "MaxPool", "Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 # onnxruntime has an integer kernel for each of these when it stands between DequantizeLinear and QuantizeLinear.
 _HAS_INTEGER_KERNEL = ("Add", "AveragePool", "Concat", "GlobalAveragePool", "LeakyRelu", "Mul", "Sigmoid")
 
@@ -126,7 +126,7 @@ class Int8Writer(FloatWriter):
         match self._users[name]:
             case [node] if node.op_type == "Relu" or (node.op_type == "Clip" and self._clips_at_zero(node)):
                 self._absorbed.add(node.output[0])
-                return node.output[0]
+                return str(node.output[0])
         return name
 
     def _clips_at_zero(self, clip: onnx.NodeProto) -> bool:

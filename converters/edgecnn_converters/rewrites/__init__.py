@@ -5,11 +5,13 @@ from edgecnn_converters.rewrites.affine import find_affines, lower_affines
 from edgecnn_converters.rewrites.channels_last import make_channels_last
 from edgecnn_converters.rewrites.fold_backward import fold_into_layer_before
 from edgecnn_converters.rewrites.fold_forward import fold_into_layer_after
+from edgecnn_converters.rewrites.global_pools import make_global_pools_means
 from edgecnn_converters.rewrites.reshapes import make_reshapes_static
 
 REWRITES = (
     make_reshapes_static,
     make_channels_last,
+    make_global_pools_means,
     find_affines,
     fold_into_layer_before,
     fold_into_layer_after,

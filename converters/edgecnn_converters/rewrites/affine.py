@@ -1,4 +1,4 @@
-"""Scaling, biases and BatchNorm are all x * scale + offset for each channel. This gives them that one form, and back."""
+"""Scaling, biases and BatchNorm are all x * scale + offset for each channel. This finds that form, and undoes it."""
 
 from typing import Any
 
@@ -44,7 +44,11 @@ def lower_affines(graph: Graph) -> None:
         if node.op != "Affine":
             continue
         (scale, offset), (result,) = coefficients(node), node.inputs
-        if node in past_a_layer and len(node.shape) == 4 and (np.any(scale != 1) or result.op not in WEIGHTED):
+        if (
+            node in past_a_layer
+            and len(node.shape) == 4
+            and (np.any(scale != 1) or (offset.any() and result.op not in WEIGHTED))
+        ):
             kernel = constant(scale.reshape(1, 1, -1, 1))
             result = node.derive("DepthwiseConv2dNative", result, kernel, strides=[1, 1, 1, 1], padding="VALID")
         elif np.any(scale != 1):

@@ -47,9 +47,6 @@ def _absorb(layer: Node, scale: Vector, offset: Vector, users: dict[Node, list[N
     # Padding stands for zeros after the offset, which have no counterpart before it.
     if offset.any() and layer.setting("padding", "VALID") != "VALID" and math.prod(kernel.shape[:-2]) > 1:
         return False
-    # Channels of very different scale would share one 8-bit range, in the activations and in the weights.
-    if np.abs(scale).max() > 16 * np.abs(scale).min():
-        return False
     summed = (0, 1) if layer.op == "DepthwiseConv2dNative" else tuple(range(kernel.ndim - 1))
     bias = (kernel * offset[:, None]).sum(axis=summed).ravel()
     layer.inputs[1] = constant(kernel * scale[:, None])

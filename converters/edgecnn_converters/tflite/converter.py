@@ -9,8 +9,7 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
-from edgecnn_converters.batches import batches
-from edgecnn_converters.calibration import Activations, Ranges
+from edgecnn_converters.calibration import Activations
 from edgecnn_converters.converter import Converter, Plan
 from edgecnn_converters.graph import Graph
 from edgecnn_converters.tflite.edits import prepend, take_uint8, tidy
@@ -19,15 +18,19 @@ from edgecnn_converters.tflite.from_tensorflow import quantize, to_tflite
 from edgecnn_runtime.card import METADATA_KEY, ModelCard
 
 _WEIGHTED = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED)
-_MOVES_DATA = (Op.MAX_POOL_2D, Op.PAD, Op.RESHAPE, Op.SPACE_TO_DEPTH, Op.TRANSPOSE)
+_MOVES_DATA = (Op.MAX_POOL_2D, Op.PAD, Op.RESHAPE, Op.TRANSPOSE)
 
 
 class TfliteConverter(Converter):
     format = "tflite"
+    weight_limit = 127
+    dense_per_tensor = True
+    # XNNPACK gains less from it than onnxruntime does.
+    growth_for_speed = 0.015
 
     @cached_property
     def layers(self) -> dict[str, int]:
-        model = unpack(self._int8_model)
+        model = unpack(self._int8_model())
         tensors = model.subgraphs[0].tensors
         return {
             tensors[operator.outputs[0]].name.decode(): math.prod(tensors[operator.inputs[1]].shape.tolist())
@@ -76,12 +79,16 @@ class TfliteConverter(Converter):
         return pack(model)
 
     def _quantized(self, plan: Plan) -> bytes:
-        model = unpack(self._int8_model)
+        content, ranges = self._calibrated(plan)
+        model = unpack(content)
         graph = model.subgraphs[0]
         pixels = self._pixel_tensors(model)
+        logits = graph.operators[-1].inputs if op_of(model, graph.operators[-1]) == Op.SOFTMAX else ()
         for index, tensor in enumerate(graph.tensors):
-            if str(index) in self._ranges:
-                low, high = (0.0, 255.0) if index in pixels else self._ranges.of(str(index), plan.calibration)
+            if str(index) in ranges:
+                low, high = (0.0, 255.0) if index in pixels else ranges.of(str(index), plan.calibration)
+                if index in logits:
+                    low, high = ranges.of_logits(str(index), len(self.source.card.labels))
                 tensor.quantization = schema.QuantizationParametersT(min=[low], max=[high])
         return quantize(pack(model), sorted(plan.float_layers | self._outside_the_layers(model, pixels)))
 
@@ -99,7 +106,8 @@ class TfliteConverter(Converter):
         """Arithmetic before the first layer and after the last, the softmax above all. It is cheap, and stays float."""
         graph = model.subgraphs[0]
         names = [tensor.name.decode() for tensor in graph.tensors]
-        after, before = set(), set()
+        after: set[int] = set()
+        before: set[int] = set()
         for operator in graph.operators:
             if names[operator.outputs[0]] in self.layers or not after.isdisjoint(operator.inputs):
                 after.update(operator.outputs)
@@ -109,12 +117,5 @@ class TfliteConverter(Converter):
         made = {index for operator in graph.operators for index in operator.outputs}
         return {names[index] for index in made - (after & before) - pixels} - self.layers.keys()
 
-    @cached_property
-    def _int8_model(self) -> bytes:
-        """Still float, but arranged for the integer kernels."""
-        return to_tflite(self.source.graph, self.source.loaded.name)
-
-    @cached_property
-    def _ranges(self) -> Ranges:
-        floats = (batch.astype(np.float32) for batch in batches(self.calibration_images))
-        return Ranges(self.activations(self._int8_model, floats))
+    def _prepare_int8(self, graph: Graph) -> bytes:
+        return to_tflite(graph, self.source.loaded.name)

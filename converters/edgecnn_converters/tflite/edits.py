@@ -50,7 +50,8 @@ def tidy(model: Any) -> None:
     graph.tensors = [graph.tensors[index] for index in used]
     _renumber(graph, {old: new for new, old in enumerate(used)})
 
-    buffers, codes = [schema.BufferT()], {}
+    buffers = [schema.BufferT()]
+    codes: dict[tuple[int, int], Any] = {}
     for subgraph in model.subgraphs:
         for tensor in subgraph.tensors:
             if is_constant(model, tensor):
