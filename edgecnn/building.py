@@ -1,10 +1,6 @@
 """`build`: the whole way through."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
-
-import numpy as np
 
 from edgecnn.data import SAMPLE, Dataset, open_data
 from edgecnn.errors import UsageError
@@ -12,13 +8,12 @@ from edgecnn.exporting.api import export
 from edgecnn.exporting.options import Input, Quantize, check_choice
 from edgecnn.files import StrPath
 from edgecnn.listener import SILENT, Listener
-from edgecnn.parity.results import Check, ParityResult
+from edgecnn.parity.results import ParityResult
 from edgecnn.parity.statistics import DEFAULT_BUDGET, parse_budget
+from edgecnn.report.page import REPORT, write_report
 from edgecnn.runs import Run
-from edgecnn.timing import time_calls
+from edgecnn.timing import with_latencies
 from edgecnn.training.api import train
-from edgecnn_converters.contract import synthetic_pictures
-from edgecnn_runtime import Classifier
 
 
 def build(
@@ -33,7 +28,10 @@ def build(
     listener: Listener = SILENT,
     **training_options: Any,
 ) -> tuple[Run, ParityResult]:
-    """Train, export both formats into the run folder, and time the files. Other options are those of `train`."""
+    """Train, export both formats into the run folder, time the files and write the report.
+
+    Other options are those of `train`.
+    """
     check_choice("quantize", quantize, Quantize)
     check_choice("input", input, Input)
     parse_budget(max_drop)
@@ -46,12 +44,6 @@ def build(
         run.folder, quantize=quantize, input=input, data=dataset, max_drop=max_drop, force=force, listener=listener
     )
     listener.working("Timing the files")
-    return run, replace(result, exports=tuple(map(_timed, result.exports)))
-
-
-def _timed(check: Check) -> Check:
-    if not check.shipped:
-        return check
-    classifier = Classifier(check.path)
-    picture = synthetic_pictures(classifier.card.input_shape, 1)
-    return replace(check, latency=float(np.median(time_calls(partial(classifier.run, picture), 0.1))))
+    result = with_latencies(result)
+    write_report(run.folder / REPORT, result, run)
+    return run, result

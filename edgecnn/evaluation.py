@@ -1,7 +1,6 @@
 """`evaluate`: the accuracy of a model or an exported file."""
 
 import os
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.answers import Answers, Score, score
 from edgecnn.data import Dataset, Split
 from edgecnn.errors import DataError
 from edgecnn.files import StrPath
@@ -19,44 +19,6 @@ from edgecnn.model_file import SUFFIXES, ModelFile
 from edgecnn.original import Origin
 from edgecnn_runtime.backends import Provider
 from edgecnn_runtime.errors import ModelFileError
-
-_CONFIDENCE_BINS = 15
-
-
-@dataclass(frozen=True)
-class ClassScore:
-    label: str
-    images: int
-    accuracy: float
-
-
-@dataclass(frozen=True)
-class Score:
-    images: int
-    accuracy: float
-    calibration_error: float
-    """How far confidence lies from accuracy: the expected calibration error, in 15 bins."""
-    classes: tuple[ClassScore, ...]
-
-
-@dataclass(frozen=True)
-class Answers:
-    """What a model made of labelled images."""
-
-    labels: tuple[str, ...]
-    images: NDArray[np.uint8]
-    truth: NDArray[np.int64]
-    probabilities: NDArray[np.float32]
-
-    def score(self) -> Score:
-        right, confidence = self.probabilities.argmax(axis=1) == self.truth, self.probabilities.max(axis=1)
-        bins = (confidence * _CONFIDENCE_BINS).astype(int).clip(0, _CONFIDENCE_BINS - 1)
-        error = np.abs(np.bincount(bins, right - confidence)).sum() / len(right)
-        counts, hits = np.bincount(self.truth), np.bincount(self.truth, right)
-        classes = (
-            ClassScore(self.labels[i], int(counts[i]), float(hits[i] / counts[i])) for i in np.flatnonzero(counts)
-        )
-        return Score(len(right), float(right.mean()), float(error), tuple(classes))
 
 
 def evaluate(
@@ -80,7 +42,7 @@ def evaluate(
     answers = _answers_of_file(origin, provider, listener) if is_file else _answers_of_model(origin, listener)
     if not np.isfinite(answers.probabilities).all():
         raise ModelFileError(f"{origin.model} returns NaN or infinity, so it has no accuracy. Check --scale.")
-    return answers.score()
+    return score(answers)
 
 
 def _answers_of_model(origin: Origin, listener: Listener) -> Answers:

@@ -18,9 +18,10 @@ from edgecnn.labels import LabelsOption, name_numbered_classes, read_labels
 from edgecnn.listener import Listener
 from edgecnn.runs import MODEL, UNFINISHED_RECORD, Run, is_run, latest_run
 from edgecnn.splits import Splits
+from edgecnn.tensorflow_setup import require_tensorflow
 from edgecnn_converters.scaling import RAW_PIXELS, Scale
 from edgecnn_runtime.card import ModelCard, Preprocessing, Shape
-from edgecnn_runtime.errors import ModelFileError, require_extra
+from edgecnn_runtime.errors import ModelFileError
 
 if TYPE_CHECKING:
     from edgecnn_converters.source import SourceModel
@@ -68,8 +69,12 @@ class Origin:
             dataset = _data_of(run)
         for note in dataset.notes if dataset else ():
             listener.note(note)
-        if dataset and given_labels:
-            dataset = name_numbered_classes(dataset, given_labels)
+        # A model that was shrunk with --labels keeps those names for the classes of the same data.
+        names = given_labels or (
+            run.labels if run and dataset and dataset.fingerprint == run.data_fingerprint else None
+        )
+        if dataset and names:
+            dataset = name_numbered_classes(dataset, names)
         if run:
             model, given_scale, given_labels = run.model_path, RAW_PIXELS, given_labels or run.labels
         if dataset and given_labels:
@@ -119,7 +124,7 @@ class Origin:
 
     def open(self, preprocessing: Preprocessing | None, listener: Listener) -> "SourceModel":
         """Loads the model. With no `preprocessing`, it is the run's, or is chosen by measurement."""
-        require_extra("train", "tensorflow", "Reading a Keras model")
+        require_tensorflow("Reading a Keras model")
         listener.working("Loading the model")
         from edgecnn_converters.loading import load_model
         from edgecnn_converters.source import SourceModel, find_contract, predict_with

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from edgecnn.errors import UsageError
+from edgecnn.errors import OutputError, UsageError
 from edgecnn.files import write_file
 from edgecnn.listener import Evaluation
 from edgecnn.training.recipes import Recipe
@@ -41,6 +41,8 @@ class Run:
     history: tuple[Evaluation, ...] = ()
     kept_step: int = 0
     temperature: float = 1.0
+    teacher: str | None = None
+    """The fingerprint of the model that `shrink` distilled this one from."""
 
     @property
     def model_path(self) -> Path:
@@ -77,6 +79,13 @@ class Run:
 
 def is_run(folder: Path) -> bool:
     return (folder / RECORD).is_file()
+
+
+def refuse_to_replace_run(folder: Path) -> None:
+    if (folder / MODEL).exists():
+        raise OutputError(f"{folder} already holds a trained model. Give another --out, or --force to replace it.")
+    if (folder / CHECKPOINT).exists():
+        raise OutputError(f"{folder} holds an unfinished training. Go on with --resume, or start anew with --force.")
 
 
 def latest_run(*, finished: bool) -> Run:

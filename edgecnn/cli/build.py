@@ -1,7 +1,7 @@
 from typer import Exit
 
 from edgecnn.cli import options
-from edgecnn.cli.terminal import JsonOption, VerboseOption
+from edgecnn.cli.terminal import JsonOption, VerboseOption, messages
 
 
 def build(
@@ -26,9 +26,10 @@ def build(
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
+    from edgecnn.report.page import REPORT
 
     with long_command(verbose) as listener:
-        _, result = edgecnn.build(
+        run, result = edgecnn.build(
             data,
             recipe,
             out,
@@ -46,5 +47,6 @@ def build(
             mirror=mirror,
         )
     show_what_to_ship(result)
+    messages.print(f"The report is {run.folder / REPORT}.")
     show_verdicts(result, as_json)
     raise Exit(exit_code_of_export(result))

@@ -1,11 +1,10 @@
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
 from edgecnn.cli import options
-from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, results
+from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, print_table, results
 
 
 def evaluate(
@@ -15,6 +14,7 @@ def evaluate(
     ] = None,
     data: options.Data = None,
     provider: options.Provider = "cpu",
+    report: options.Report = None,
     scale: options.Scale = None,
     labels: options.Labels = None,
     image_size: options.ImageSize = None,
@@ -23,12 +23,14 @@ def evaluate(
     verbose: VerboseOption = False,
 ) -> None:
     """Measure the accuracy of a model or an exported file on test images, for each class too."""
-    from rich.table import Table
-
     import edgecnn
+    from edgecnn.answers import figures_of
     from edgecnn.cli.progress import long_command
+    from edgecnn.files import check_report_path
 
     with long_command(verbose) as listener:
+        if report:
+            check_report_path(report)
         score = edgecnn.evaluate(
             model,
             data,
@@ -39,14 +41,13 @@ def evaluate(
             provider=provider,
             listener=listener,
         )
+        if report:
+            edgecnn.write_report(report, score)
     if as_json:
-        print_json(asdict(score))
+        print_json(figures_of(score))
         return
-    table = Table("Class", "Images", "Accuracy", box=None, pad_edge=False)
-    table.columns[1].justify = table.columns[2].justify = "right"
-    for entry in score.classes:
-        table.add_row(entry.label, f"{entry.images:,}", f"{entry.accuracy:.2%}")
-    results.print(table)
+    rows = [(entry.label, f"{entry.images:,}", f"{entry.accuracy:.2%}") for entry in score.classes]
+    print_table([("Class", "Images", "Accuracy"), *rows])
     results.print(
         f"Accuracy {score.accuracy:.2%} on {score.images:,} images; calibration error {score.calibration_error:.2%}."
     )

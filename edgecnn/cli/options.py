@@ -28,6 +28,7 @@ InputOption = Annotated[
 ImageSize = Annotated[int | None, Option(help="The side that pictures are resized to.")]
 Preprocess = Annotated[Preprocessing | None, Option(help="How pictures are prepared. Default: chosen by measurement.")]
 Provider = Annotated[Literal["cpu", "cuda", "auto"], Option(help="Where an ONNX file runs.")]
+Report = Annotated[Path | None, Option(help="Write an HTML report to this file.")]
 
 Scale = Annotated[
     str | None,

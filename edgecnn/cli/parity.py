@@ -18,6 +18,7 @@ def parity(
     layers: Annotated[bool, Option("--layers", help="Find the layer where a file departs from --source.")] = False,
     junit: Annotated[Path | None, Option(help="Write JUnit XML to this file.")] = None,
     markdown: Annotated[Path | None, Option(help="Append a summary to this file, such as a CI job's page.")] = None,
+    report: options.Report = None,
     scale: options.Scale = None,
     labels: options.Labels = None,
     image_size: options.ImageSize = None,
@@ -31,9 +32,10 @@ def parity(
     from edgecnn.cli.verdicts import PARITY_FAILED, UNPROVEN, show_verdicts
     from edgecnn.files import append_text, check_report_path, write_file
     from edgecnn.parity.reports import to_junit, to_markdown
+    from edgecnn.timing import with_latencies
 
     with long_command(verbose) as listener:
-        for path in filter(None, (junit, markdown)):
+        for path in filter(None, (junit, markdown, report)):
             check_report_path(path)
         result = edgecnn.check_parity(
             files,
@@ -51,6 +53,8 @@ def parity(
         )
         if junit:
             write_file(junit, to_junit(result, allow_unproven))
+        if report:
+            edgecnn.write_report(report, with_latencies(result))
         if markdown:
             append_text(markdown, to_markdown(result))
     show_verdicts(result, as_json)

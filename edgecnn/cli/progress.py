@@ -4,9 +4,8 @@ import contextlib
 from collections.abc import Iterator
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
-from rich.table import Table
 
-from edgecnn.cli.terminal import command, messages
+from edgecnn.cli.terminal import command, messages, print_table
 from edgecnn.listener import Evaluation, LayerSummary, Listener
 
 
@@ -25,12 +24,9 @@ class _Display(Listener):
         self._restart(text, None, 0)
 
     def training_started(self, layers: list[LayerSummary], step: int, steps: int) -> None:
-        table = Table("Layer", "Output", "Parameters", box=None)
-        table.columns[2].justify = "right"
-        for layer in layers:
-            table.add_row(layer.name, " x ".join(map(str, layer.output_shape)), f"{layer.parameters:,}")
-        table.add_row("All", "", f"{sum(layer.parameters for layer in layers):,}")
-        messages.print(table)
+        rows = [(layer.name, " x ".join(map(str, layer.output_shape)), f"{layer.parameters:,}") for layer in layers]
+        total = ("All", "", f"{sum(layer.parameters for layer in layers):,}")
+        print_table([("Layer", "Output", "Parameters"), *rows, total], messages, text_columns=2)
         if step:
             messages.print(f"Resuming after step {step:,}.")
         self._steps = steps

@@ -5,7 +5,7 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -26,6 +26,20 @@ messages = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, s
 
 def print_json(value: Any) -> None:
     print(json.dumps(value, default=str, allow_nan=False), flush=True)
+
+
+def print_table(rows: Sequence[Sequence[str]], console: Console = results, text_columns: int = 1) -> None:
+    """The first row is the header. Columns after the first `text_columns` hold figures."""
+    from rich.table import Table
+
+    table = Table(*rows[0], box=None, pad_edge=False, padding=(0, 1, 0, 0))
+    for column in table.columns[text_columns:]:
+        column.justify = "right"
+    for row in rows[1:]:
+        table.add_row(*row)
+    # A narrow window may wrap a line, but must not cut a figure short.
+    console.width = max(console.width, 200)
+    console.print(table)
 
 
 @contextlib.contextmanager
@@ -60,9 +74,9 @@ def _libraries_silenced() -> Iterator[None]:
     """TensorFlow's C++ side writes straight to descriptor 2, so that is closed off and our messages take a copy."""
     with contextlib.ExitStack() as undo:
         undo.enter_context(warnings.catch_warnings(action="ignore"))
-        stream: Any = sys.stderr
-        if stream is sys.__stderr__:
-            ours = undo.enter_context(open(os.dup(2), "w", encoding=stream.encoding, errors="backslashreplace"))
+        encoding = sys.stderr.encoding
+        if sys.stderr is sys.__stderr__:
+            ours = undo.enter_context(os.fdopen(os.dup(2), "w", encoding=encoding, errors="backslashreplace"))
             nowhere = undo.enter_context(open(os.devnull, "w"))  # noqa: PTH123
             os.dup2(nowhere.fileno(), 2)
             undo.callback(os.dup2, ours.fileno(), 2)

@@ -2,13 +2,14 @@
 
 import platform
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, Literal
 
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
+from edgecnn.answers import Answers, figures_of
 from edgecnn_runtime.card import Format, Quantization
 
 Verdict = Literal["pass", "unproven", "fail"]
@@ -64,12 +65,13 @@ class Check:
     changed: tuple[ChangedAnswer, ...]
     """The first hundred, with the lost ones first."""
     suffered: tuple[ClassLoss, ...]
+    answers: Answers = field(repr=False, compare=False)
     layers: tuple[LayerError, ...] = ()
     departs_at: str | None = None
     shipped: bool = True
     """False for a candidate that export did not write."""
     latency: float | None = None
-    """Seconds for one image on one thread. Only `build` measures it."""
+    """Seconds for one image on one thread. Measured by `build`, and for a report."""
     notes: tuple[str, ...] = ()
 
 
@@ -95,7 +97,4 @@ class ParityResult:
         return max((check.verdict for check in self.exports), key=_WORST_LAST.index)
 
     def to_json(self) -> dict[str, Any]:
-        fields = asdict(self)
-        for check in fields["exports"]:
-            check["path"] = str(check["path"])
-        return {"verdict": self.verdict, **fields}
+        return {"verdict": self.verdict, **figures_of(self)}

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.answers import Answers
 from edgecnn.errors import DataError
 from edgecnn.model_file import ModelFile
 from edgecnn.parity.distance import distance, explained_distance
@@ -56,6 +57,7 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
         explained_distance=explained,
         changed=_changed_answers(reference.labels, cases, before, after),
         suffered=() if truth is None else _classes_that_suffered(reference.labels, truth, before, after),
+        answers=Answers(reference.labels, cases.images, truth, outputs),
         notes=("Its card names another source model than this original.",) if other_source else (),
     )
 

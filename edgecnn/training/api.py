@@ -4,14 +4,22 @@ from pathlib import Path
 from typing import Any
 
 from edgecnn.data import SAMPLE, Dataset, count_shared, open_data
-from edgecnn.errors import DataError, OutputError, UsageError
+from edgecnn.errors import DataError, UsageError
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
-from edgecnn.runs import CHECKPOINT, MODEL, RUNS, UNFINISHED_RECORD, Run, latest_run, new_run_folder, timestamp
+from edgecnn.runs import (
+    RUNS,
+    UNFINISHED_RECORD,
+    Run,
+    latest_run,
+    new_run_folder,
+    refuse_to_replace_run,
+    timestamp,
+)
 from edgecnn.splits import Examples, Splits
-from edgecnn.training.recipes import find_recipe
+from edgecnn.tensorflow_setup import require_tensorflow
+from edgecnn.training.recipes import check_seed, find_recipe
 from edgecnn_runtime.card import Preprocessing
-from edgecnn_runtime.errors import require_extra
 
 
 def train(
@@ -34,18 +42,17 @@ def train(
     `recipe_options` replace fields of the `Recipe`, such as `epochs`, `steps`, `batch_size` or `learning_rate`.
     With `resume`, whatever is left out is as the interrupted run had it.
     """
-    require_extra("train", "tensorflow", "Training")
+    require_tensorflow("Training")
     earlier = _run_to_resume(out) if resume else None
     base = earlier.recipe if earlier and recipe in (None, earlier.recipe.name) else find_recipe(recipe or "edge")
     settings = base.with_options(**recipe_options)
-    if seed is not None and not 0 <= seed < 2**31:
-        raise UsageError(f"--seed must be between 0 and {2**31 - 1}, not {seed}.")
+    check_seed(seed or 0)
     if eval_every is not None and eval_every < 1:
         raise UsageError(f"--eval-every must be 1 or more, not {eval_every}.")
     folder = earlier.folder if earlier else None if out is None else Path(out)
     check_writable(folder or RUNS)
     if folder and not (earlier or force):
-        _refuse_to_replace(folder)
+        refuse_to_replace_run(folder)
 
     dataset = data if isinstance(data, Dataset) else open_data(data or (earlier.data if earlier else SAMPLE))
     if len(dataset.classes) < 2:
@@ -74,7 +81,7 @@ def train(
     with locked(folder):
         if not (earlier or force):
             # Again, since another command may have finished here meanwhile.
-            _refuse_to_replace(folder)
+            refuse_to_replace_run(folder)
         return job.complete(folder, resume=resume, eval_every=eval_every, tensorboard=tensorboard, listener=listener)
 
 
@@ -84,13 +91,6 @@ def _run_to_resume(out: StrPath | None) -> Run:
     if not Path(out, UNFINISHED_RECORD).is_file():
         raise UsageError(f"{out} holds no unfinished training to resume.")
     return Run.open(Path(out), finished=False)
-
-
-def _refuse_to_replace(folder: Path) -> None:
-    if (folder / MODEL).exists():
-        raise OutputError(f"{folder} already holds a trained model. Give another --out, or --force to replace it.")
-    if (folder / CHECKPOINT).exists():
-        raise OutputError(f"{folder} holds an unfinished training. Go on with --resume, or start anew with --force.")
 
 
 def _check_same_run(earlier: Run, run: Run) -> None:

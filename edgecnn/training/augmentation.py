@@ -8,8 +8,8 @@ from edgecnn.training.recipes import Recipe
 from edgecnn.training.task import Task
 
 # The most that each moves at strength 1: turn and slant in radians, log zoom, and shift as a share of the side.
-_STROKE_WARPS = {"turn": 0.2, "slant": 0.2, "zoom": 0.15, "shift": 0.07}
-_OBJECT_WARPS = {"turn": 0.0, "slant": 0.0, "zoom": 0.0, "shift": 0.07}
+_STROKE_WARPS = {"turn": 0.13, "slant": 0.13, "zoom": 0.1, "shift": 0.045}
+_OBJECT_WARPS = {"turn": 0.0, "slant": 0.0, "zoom": 0.0, "shift": 0.045}
 
 
 def augment(images: Any, seed: Any, recipe: Recipe, task: Task) -> Any:

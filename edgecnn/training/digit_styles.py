@@ -1,4 +1,4 @@
-"""Adds the strokes that much of the world writes and MNIST's American writers mostly do not: a 1's flag, a 7's bar."""
+"""Adds strokes that much of the world writes and MNIST's writers mostly do not: a 1's flag, a 7's bar, a 9's hook."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,10 +10,10 @@ def restyle_digits(
     images: NDArray[np.uint8], labels: NDArray[np.int64], random: np.random.Generator
 ) -> NDArray[np.uint8]:
     """For light digits on a dark ground, whose labels are their values."""
-    chosen = np.flatnonzero(((labels == 1) | (labels == 7)) & (random.random(len(labels)) < _SHARE_RESTYLED))
+    chosen = np.flatnonzero(np.isin(labels, (1, 7, 9)) & (random.random(len(labels)) < _SHARE_RESTYLED))
     if not len(chosen):
         return images
-    ink, is_one = images[chosen, :, :, 0].astype(np.float32), labels[chosen] == 1
+    ink, digits = images[chosen, :, :, 0].astype(np.float32), labels[chosen]
     count, height, width = ink.shape
     # Points are complex numbers: x to the right, y downwards.
     grid = np.arange(width, dtype=np.float32) + 1j * np.arange(height, dtype=np.float32)[:, None]
@@ -29,7 +29,10 @@ def restyle_digits(
     flag = stem * random.uniform(0.3, 0.85, count) * np.exp(1j * random.uniform(0.4, 0.95, count))
     bar = (bottom - top) * random.uniform(0.35, 0.65, count) * np.exp(1j * random.uniform(-0.25, 0.1, count))
     waist = on_stroke((top + (bottom - top) * random.uniform(0.45, 0.62, count)).astype(np.intp))
-    start, stroke = np.where(is_one, tip, waist - bar / 2)[:, None, None], np.where(is_one, flag, bar)[:, None, None]
+    foot = on_stroke(np.maximum(bottom - 1, top))
+    hook = (top - bottom) * random.uniform(0.25, 0.55, count) * np.exp(1j * random.uniform(-0.1, 0.5, count))
+    start = np.select([digits == 1, digits == 7], [tip, waist - bar / 2], foot)[:, None, None]
+    stroke = np.select([digits == 1, digits == 7], [flag, bar], hook)[:, None, None]
 
     along = (((grid - start) * stroke.conj()).real / (np.abs(stroke) ** 2 + 1e-6)).clip(0, 1)
     half_width = random.uniform(0.03, 0.05, (count, 1, 1)) * height

@@ -6,7 +6,9 @@ from pathlib import Path
 from platform import python_version
 
 import keras
+import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from edgecnn.errors import DivergedError
 from edgecnn.files import replacing
@@ -45,7 +47,7 @@ class TrainingJob:
             raise
 
         listener.working("Saving the model")
-        images, labels = self._validation
+        images, labels, _ = self._validation
         run = replace(
             run,
             history=history,
@@ -59,6 +61,9 @@ class TrainingJob:
         run.save()
         _forget_progress(folder)
         return run
+
+    def answers(self, images: NDArray[np.uint8]) -> NDArray[np.intp]:
+        return np.asarray(self._trainer.logits(images).argmax(axis=1))
 
     def _save_model(self, run: Run) -> None:
         """Plain Keras: pixels of 0..255 in, calibrated probabilities out."""

@@ -12,7 +12,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data import rows_of
 from edgecnn.errors import DivergedError, TrainingError
 from edgecnn.files import replacing
 from edgecnn.listener import Evaluation, LayerSummary, Listener
@@ -80,9 +79,8 @@ def fit(
     started_at = saved_at - progress.seconds
     batches = _batch_indices(len(train.labels), recipe.batch_size, run.seed, progress.step)
     while progress.step < steps:
-        indices = next(batches)
         rate = recipe.learning_rate * SCHEDULES[recipe.schedule](progress.step, steps)
-        loss = trainer.step(rows_of(train.images, indices), train.labels[indices], rate)
+        loss = trainer.step(train.take(next(batches)), rate)
         progress.step += 1
         progress.loss_sum += loss
         if not math.isfinite(loss):

@@ -33,15 +33,14 @@ class Design:
 
     grey: tuple[Conv, ...]
     colour: tuple[Conv, ...]
-    width: float = 1.0
 
-    def __call__(self, task: Task, dropout: float) -> list[Any]:
+    def __call__(self, task: Task, recipe: Recipe) -> list[Any]:
         height, width, channels = task.shape
         body = self.grey if channels == 1 else self.colour
         halvings = max(0, math.ceil(math.log2(max(height, width) / _LARGEST_SIDE)))
         stem = [Conv(min(16, body[0].filters), stride=2, padded=True)] * halvings
         cramped = min(height, width) / 2**halvings < _SMALLEST_UNPADDED_SIDE
-        widening = self.width * (1 if task.classes <= 16 else 1.5 if task.classes <= 64 else 2)
+        widening = recipe.width * (1 if task.classes <= 16 else 1.5 if task.classes <= 64 else 2)
         stack = []
         for conv in (*stem, *body):
             # Multiples of 4, which is what a CPU's int8 dot product takes.
@@ -53,7 +52,7 @@ class Design:
             stack += [layers.MaxPool2D(padding="same")] * conv.pool
             stack += [layers.BatchNormalization(momentum=0.9, scale=not conv.pool), layers.ReLU()]
         head = layers.Dense(task.classes, kernel_initializer="zeros")
-        return [*stack, layers.Flatten(), layers.Dropout(dropout), head]
+        return [*stack, layers.Flatten(), layers.Dropout(recipe.dropout), head]
 
 
 def _pooled(*filters: int) -> tuple[Conv, ...]:
@@ -64,7 +63,7 @@ def _strided(first: int, second: int, third: int, fourth: int) -> tuple[Conv, ..
     return Conv(first, 5, 2, padded=True), Conv(second), Conv(third, stride=2), Conv(fourth)
 
 
-NETS: dict[str, Callable[[Task, float], list[Any]]] = {
+NETS: dict[str, Callable[[Task, Recipe], list[Any]]] = {
     "edge": Design(grey=_strided(16, 32, 32, 64), colour=_pooled(32, 48, 96)),
     "quick": Design(grey=(Conv(32, 6, 2, pool=True), Conv(32), Conv(64)), colour=_pooled(16, 32, 64)),
     "tiny": Design(grey=_strided(12, 16, 16, 16), colour=_pooled(16, 16, 24)),
@@ -82,7 +81,7 @@ NETS: dict[str, Callable[[Task, float], list[Any]]] = {
 
 
 def build_net(recipe: Recipe, task: Task) -> Any:
-    body = NETS[recipe.name](task, recipe.dropout)
+    body = NETS[recipe.name](task, recipe)
     body = [layer for layer in body if not (isinstance(layer, layers.Dropout) and layer.rate == 0)]
     try:
         return keras.Sequential([keras.Input(task.shape), layers.Rescaling(1 / 255), *body], name=recipe.name)

@@ -29,6 +29,8 @@ class Recipe:
     augmentation: float = 0.0
     """How strongly training images are warped: 0 not at all, 1 as `edge` does."""
     mirror: bool = False
+    width: float = 1.0
+    """Multiplies the filters of our own nets."""
 
     def with_options(self, **options: Any) -> Self:
         """A copy with the options that are not None."""
@@ -64,6 +66,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "dropout": (0, 0.99),
     "l2": (0, 1),
     "augmentation": (0, 3),
+    "width": (0.1, 16),
 }
 
 
@@ -84,10 +87,10 @@ def _ours(name: str, learning_rate: float, batch_size: int, epochs: float, least
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        _ours("edge", 0.05, 128, epochs=15, least_steps=1_500, warp=1.0),
+        _ours("edge", 0.04, 128, epochs=20, least_steps=1_500, warp=1.0),
         _ours("quick", 0.1, 128, epochs=1, least_steps=300, warp=0.0),
-        _ours("tiny", 0.05, 128, epochs=20, least_steps=1_500, warp=0.5),
-        _ours("best", 0.05, 128, epochs=30, least_steps=3_000, warp=1.0),
+        _ours("tiny", 0.04, 128, epochs=25, least_steps=1_500, warp=0.5),
+        _ours("best", 0.03, 128, epochs=30, least_steps=3_000, warp=1.3),
         Recipe("two-conv", "adam", 1e-4, batch_size=50, steps=20_000, dropout=0.5),
         Recipe("three-conv", "rmsprop", 1e-3, batch_size=128, epochs=100, dropout=0.5),
         Recipe("one-conv", "sgd", 0.01, batch_size=500, steps=100),
@@ -97,6 +100,11 @@ RECIPES = {
         Recipe("mlp", "adam", 1e-3, batch_size=100, epochs=5),
     )
 }
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**31:
+        raise UsageError(f"--seed must be between 0 and {2**31 - 1}, not {seed}.")
 
 
 def find_recipe(name: str) -> Recipe:

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from edgecnn.splits import Examples
 from edgecnn.training.augmentation import augment
 from edgecnn.training.digit_styles import restyle_digits
 from edgecnn.training.nets import build_net
@@ -39,13 +40,16 @@ class Trainer:
             autograph=False,
         )
 
-    def step(self, images: NDArray[np.uint8], labels: NDArray[np.int64], learning_rate: float) -> float:
+    def step(self, batch: Examples, learning_rate: float) -> float:
         """Learn from one batch, and return its loss."""
+        images, labels, targets = batch
+        if targets is None:
+            targets = (labels[:, np.newaxis] == np.arange(self._task.classes)).astype(np.float32)
         if self._task.digits and self._recipe.augmentation:
             images = restyle_digits(
                 images, labels, np.random.default_rng([self._seed, int(self._optimizer.iterations)])
             )
-        return float(self.traced_step(images, labels, np.asarray(learning_rate, np.float32)))
+        return float(self.traced_step(images, targets, np.asarray(learning_rate, np.float32)))
 
     def logits(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         return in_batches(self._infer, images)
@@ -57,11 +61,11 @@ class Trainer:
         for variable, value in zip(self._state, state, strict=True):
             variable.assign(value)
 
-    def _step(self, images: Any, labels: Any, learning_rate: Any) -> Any:
+    def _step(self, images: Any, targets: Any, learning_rate: Any) -> Any:
         recipe, classes = self._recipe, self._task.classes
         step = tf.cast(self._optimizer.iterations, tf.int64)
         images = augment(tf.cast(images, tf.float32), tf.stack([self._seed, step]), recipe, self._task)
-        targets = tf.one_hot(labels, classes) * (1 - recipe.label_smoothing) + recipe.label_smoothing / classes
+        targets = targets * (1 - recipe.label_smoothing) + recipe.label_smoothing / classes
         with tf.GradientTape() as tape:
             loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(targets, self._forward(images)))
             if recipe.l2:

@@ -13,12 +13,24 @@ from edgecnn_converters.calibration import Activations
 from edgecnn_converters.converter import Converter, Plan
 from edgecnn_converters.graph import Graph
 from edgecnn_converters.tflite.edits import prepend, take_uint8, tidy
-from edgecnn_converters.tflite.flatbuffer import Op, add_metadata, is_constant, op_of, pack, unpack
+from edgecnn_converters.tflite.flatbuffer import (
+    Op,
+    add_metadata,
+    is_constant,
+    oldest_runtime,
+    op_of,
+    pack,
+    set_oldest_runtime,
+    unpack,
+)
 from edgecnn_converters.tflite.from_tensorflow import quantize, to_tflite
+from edgecnn_converters.tflite.metadata import STANDARD_METADATA, append_labels, standard_metadata
 from edgecnn_runtime.card import METADATA_KEY, ModelCard
 
 _WEIGHTED = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED)
 _MOVES_DATA = (Op.MAX_POOL_2D, Op.PAD, Op.RESHAPE, Op.TRANSPOSE)
+# The first runtime with QUANTIZE, which is added after TensorFlow has stamped the file.
+_OLDEST_FOR_EDITS = (1, 14, 0)
 
 
 class TfliteConverter(Converter):
@@ -70,13 +82,17 @@ class TfliteConverter(Converter):
         else:
             model = unpack(to_tflite(self.source.graph, self.source.loaded.name, halve=plan.quantization == "fp16"))
         take_uint8(model)
+        oldest = max(_OLDEST_FOR_EDITS, oldest_runtime(model))
         if front_end:
             front = unpack(to_tflite(front_end, "The photo front end"))
             take_uint8(front)
+            oldest = max(oldest, oldest_runtime(front))
             prepend(front, model)
         tidy(model)
+        set_oldest_runtime(model, oldest)
+        add_metadata(model, STANDARD_METADATA, standard_metadata(card))
         add_metadata(model, METADATA_KEY, card.to_json().encode())
-        return pack(model)
+        return append_labels(pack(model), card.labels)
 
     def _quantized(self, plan: Plan) -> bytes:
         content, ranges = self._calibrated(plan)

@@ -3,6 +3,7 @@
 import copy
 from typing import Any
 
+import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from edgecnn_converters.tflite.flatbuffer import Op, TensorType, is_constant, new_operator, op_of
@@ -50,13 +51,12 @@ def tidy(model: Any) -> None:
     graph.tensors = [graph.tensors[index] for index in used]
     _renumber(graph, {old: new for new, old in enumerate(used)})
 
-    buffers = [schema.BufferT()]
+    buffers = {b"": 0}
     codes: dict[tuple[int, int], Any] = {}
     for subgraph in model.subgraphs:
         for tensor in subgraph.tensors:
-            if is_constant(model, tensor):
-                buffers.append(model.buffers[tensor.buffer])
-            tensor.buffer = len(buffers) - 1 if is_constant(model, tensor) else 0
+            constant = bytes(model.buffers[tensor.buffer].data) if is_constant(model, tensor) else b""
+            tensor.buffer = buffers.setdefault(constant, len(buffers))
             tensor.name, tensor.shapeSignature = "", None
             if tensor.quantization is not None and tensor.quantization.scale is None:
                 tensor.quantization = None
@@ -67,7 +67,8 @@ def tidy(model: Any) -> None:
             key = op_of(model, operator), code.version
             codes.setdefault(key, code)
             operator.opcodeIndex = list(codes).index(key)
-    model.buffers, model.operatorCodes = buffers, list(codes.values())
+    model.buffers = [schema.BufferT(np.frombuffer(constant, np.uint8) if constant else None) for constant in buffers]
+    model.operatorCodes = list(codes.values())
     model.metadata = model.metadataBuffer = model.description = None
 
     ends = {"image": graph.inputs[0], "probabilities": graph.outputs[0]}

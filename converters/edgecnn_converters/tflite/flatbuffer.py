@@ -1,5 +1,6 @@
 """Reading, changing and writing a TFLite model as the objects of its schema."""
 
+import re
 from typing import Any
 
 import flatbuffers
@@ -8,13 +9,38 @@ from ai_edge_litert import schema_py_generated as schema
 
 Op, TensorType = schema.BuiltinOperator, schema.TensorType
 
+ALIGNMENT = 16
+"""What the schema asks of constants, and its Python writer ignores. Kernels read them in place, several at a time."""
+_OLDEST_RUNTIME = b"min_runtime_version"
+
+
+class _Builder(flatbuffers.Builder):  # type: ignore[misc]
+    """Aligns constants, and writes equal shapes and names once: in a photo file they would be a tenth of the bytes."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._written: dict[Any, int] = {}
+
+    def CreateString(self, text: str | bytes) -> int:
+        if text not in self._written:
+            self._written[text] = super().CreateString(text)
+        return self._written[text]
+
+    def CreateNumpyVector(self, vector: Any) -> int:
+        key = vector.dtype, vector.tobytes()
+        if key not in self._written:
+            if vector.dtype == np.uint8:
+                self.Prep(ALIGNMENT, vector.size)
+            self._written[key] = super().CreateNumpyVector(vector)
+        return self._written[key]
+
 
 def unpack(content: bytes) -> Any:
     return schema.ModelT.InitFromPackedBuf(content, 0)
 
 
 def pack(model: Any) -> bytes:
-    builder = flatbuffers.Builder()
+    builder = _Builder()
     builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
     return bytes(builder.Output())
 
@@ -34,6 +60,16 @@ def new_operator(model: Any, op: int, source: int, result: int) -> Any:
     return schema.OperatorT(opcodeIndex=len(model.operatorCodes) - 1, inputs=[source], outputs=[result])
 
 
-def add_metadata(model: Any, name: str, content: bytes) -> None:
+def add_metadata(model: Any, name: str | bytes, content: bytes) -> None:
     model.buffers.append(schema.BufferT(data=np.frombuffer(content, np.uint8)))
     model.metadata = [*(model.metadata or []), schema.MetadataT(name=name, buffer=len(model.buffers) - 1)]
+
+
+def oldest_runtime(model: Any) -> tuple[int, ...]:
+    """The version that TensorFlow's converter worked out from the op versions. Empty if the file has none."""
+    stamps = (model.buffers[entry.buffer].data for entry in model.metadata or () if entry.name == _OLDEST_RUNTIME)
+    return tuple(int(number) for stamp in stamps for number in re.findall(rb"\d+", bytes(stamp)))
+
+
+def set_oldest_runtime(model: Any, version: tuple[int, ...]) -> None:
+    add_metadata(model, _OLDEST_RUNTIME, ".".join(map(str, version)).encode().ljust(16, b"\0"))

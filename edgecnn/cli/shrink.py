@@ -1,0 +1,62 @@
+from typing import Annotated
+
+from typer import Exit, Option
+
+from edgecnn.cli import options
+from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, results
+
+
+def shrink(
+    model: options.Model = None,
+    data: options.Data = None,
+    out: options.RunFolder = None,
+    max_size: Annotated[
+        int | None, Option(help="Keep the best net whose int8 file has at most this many bytes.")
+    ] = None,
+    max_drop: options.MaxDrop = "0.5%",
+    epochs: options.Epochs = None,
+    seed: options.Seed = None,
+    force: options.Force = False,
+    scale: options.Scale = None,
+    labels: options.Labels = None,
+    image_size: options.ImageSize = None,
+    allow_code: options.AllowCode = False,
+    as_json: JsonOption = False,
+    verbose: VerboseOption = False,
+) -> None:
+    """Distil a model into the smallest net that is as accurate. Exit code 1 if none is."""
+    import edgecnn
+    from edgecnn.cli.progress import long_command
+    from edgecnn.cli.verdicts import PARITY_FAILED
+    from edgecnn.parity.reports import size_text
+
+    with long_command(verbose) as listener:
+        result = edgecnn.shrink(
+            model,
+            data,
+            out,
+            max_size=max_size,
+            max_drop=max_drop,
+            epochs=epochs,
+            seed=seed or 0,
+            scale=scale,
+            labels=labels,
+            image_size=image_size,
+            allow_code=allow_code,
+            force=force,
+            listener=listener,
+        )
+    if as_json:
+        print_json(vars(result) | {"run": result.run and result.run.folder})
+    elif result.run and result.weights and result.bytes:
+        results.print(
+            f"{result.run.folder} has {result.weights:,} weights, {result.source_weights / result.weights:.0f}x fewer: "
+            f"{size_text(result.bytes)} as int8."
+        )
+        if result.accuracy is not None:
+            results.print(f"Accuracy {result.accuracy:.2%}; the original's is {result.source_accuracy:.2%}.")
+        results.print(f"It is a new model: {result.disagreements:,} of {result.images:,} answers changed.")
+        results.print(f"Verdict: {result.verdict}. {result.reason}")
+    else:
+        results.print(f"Nothing fits, so nothing was written. {result.reason}")
+    raise Exit(0 if result.run else PARITY_FAILED)

@@ -1,0 +1,1 @@
+"""Distils a model into a narrower net."""
