@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from edgecnn.building import build as build
     from edgecnn.evaluation import evaluate as evaluate
     from edgecnn.exporting.api import export as export
+    from edgecnn.inspection import inspect as inspect
     from edgecnn.parity.api import assert_parity as assert_parity
     from edgecnn.parity.api import check_parity as check_parity
     from edgecnn.report.page import write_report as write_report
@@ -22,6 +23,7 @@ _HOMES = {
     "check_parity": "edgecnn.parity.api",
     "evaluate": "edgecnn.evaluation",
     "export": "edgecnn.exporting.api",
+    "inspect": "edgecnn.inspection",
     "shrink": "edgecnn.shrinking.api",
     "train": "edgecnn.training.api",
     "write_report": "edgecnn.report.page",

@@ -1,8 +1,6 @@
 """`evaluate`: the accuracy of a model or an exported file."""
 
-import os
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +13,7 @@ from edgecnn.files import StrPath
 from edgecnn.identify import identify
 from edgecnn.labels import LabelsOption
 from edgecnn.listener import SILENT, Listener
-from edgecnn.model_file import SUFFIXES, ModelFile
+from edgecnn.model_file import ModelFile, is_model_file
 from edgecnn.original import Origin
 from edgecnn_runtime.backends import Provider
 from edgecnn_runtime.errors import ModelFileError
@@ -38,7 +36,7 @@ def evaluate(
     )
     if origin.dataset is None or not origin.dataset.classes:
         raise DataError("Accuracy needs labelled images. Give them as --data.")
-    is_file = isinstance(model, str | os.PathLike) and Path(model).suffix.lower() in SUFFIXES
+    is_file = is_model_file(model)
     answers = _answers_of_file(origin, provider, listener) if is_file else _answers_of_model(origin, listener)
     if not np.isfinite(answers.probabilities).all():
         raise ModelFileError(f"{origin.model} returns NaN or infinity, so it has no accuracy. Check --scale.")

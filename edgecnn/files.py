@@ -3,7 +3,7 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -38,8 +38,14 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def write_file(path: Path, content: bytes | str) -> None:
-    with replacing(path) as draft:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+    write_files({path: content.encode() if isinstance(content, str) else content})
+
+
+def write_files(contents: Mapping[Path, bytes]) -> None:
+    """None takes its name before all are written, so a full disk leaves the earlier set whole."""
+    with contextlib.ExitStack() as drafts:
+        for path, content in contents.items():
+            drafts.enter_context(replacing(path)).write_bytes(content)
 
 
 @contextlib.contextmanager

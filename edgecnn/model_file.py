@@ -1,5 +1,6 @@
 """A .tflite or .onnx file to be measured: one of ours through the runtime, any other tool's through an adapter."""
 
+import os
 from pathlib import Path
 from typing import Any, Self
 
@@ -8,14 +9,13 @@ from numpy.typing import NDArray
 
 from edgecnn.files import StrPath
 from edgecnn_converters.batches import in_batches
+from edgecnn_converters.contents import Contents
 from edgecnn_converters.contract import Contract
 from edgecnn_converters.scaling import RAW_PIXELS, Scale
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.backends import Provider, open_backend
 from edgecnn_runtime.card import Quantization, Shape, format_of, has_card, read_card
-from edgecnn_runtime.errors import ModelFileError, require_extra
-
-SUFFIXES = (".tflite", ".onnx")
+from edgecnn_runtime.errors import ModelFileError, first_line, require_extra
 
 
 class ModelFile:
@@ -42,11 +42,7 @@ class ModelFile:
 
     @classmethod
     def open(cls, path: StrPath, provider: Provider = "cpu", data_shape: Shape | None = None) -> Self:
-        try:
-            content = Path(path).read_bytes()
-        except OSError as error:
-            raise ModelFileError(f"{path}: {error.strerror}. Give a .tflite or .onnx file.") from error
-        return cls(Path(path), content, provider, data_shape)
+        return cls(Path(path), read_model_file(path), provider, data_shape)
 
     def predict(self, scale: Scale, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Probabilities. `scale` is the source's, and counts only for a file that has none inside."""
@@ -79,18 +75,32 @@ class ModelFile:
         return (scores - spec.zero_point) * (spec.scale or 1)
 
 
-def _quantization_of(content: bytes) -> Quantization:
-    """By the narrowest type among a file's larger tensors."""
+def is_model_file(model: Any) -> bool:
+    """As opposed to a source model."""
+    return isinstance(model, str | os.PathLike) and Path(model).suffix.lower() in (".tflite", ".onnx")
+
+
+def read_model_file(path: StrPath) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise ModelFileError(f"{path}: {error.strerror}. Give a .tflite or .onnx file.") from error
+
+
+def contents_of(content: bytes, name: str = "The file") -> Contents:
     if format_of(content) == "tflite":
-        from edgecnn_converters.tflite.flatbuffer import TensorType, unpack
-
-        tensors = unpack(content).subgraphs[0].tensors
-        types = {tensor.type for tensor in tensors if tensor.shape is not None and np.prod(tensor.shape[:1]) > 1}
-        narrow = {"int8": {TensorType.INT4, TensorType.INT8, TensorType.UINT8}, "fp16": {TensorType.FLOAT16}}
+        require_extra("tflite", "ai_edge_litert", "Looking inside a TFLite file")
+        from edgecnn_converters.tflite.contents import tflite_contents as read
     else:
-        require_extra("train", "onnx", "Reading another tool's ONNX file")
-        from onnx import TensorProto, load_from_string
+        require_extra("train", "onnx", "Looking inside an ONNX file")
+        from edgecnn_converters.onnx.contents import onnx_contents as read
+    try:
+        return read(content)
+    except Exception as error:  # The parsers raise whatever they trip over.
+        raise ModelFileError(f"{name} is damaged, or is no .tflite or .onnx file ({first_line(error)}).") from error
 
-        types = {tensor.data_type for tensor in load_from_string(content).graph.initializer if tensor.dims}
-        narrow = {"int8": {TensorProto.INT4, TensorProto.INT8, TensorProto.UINT8}, "fp16": {TensorProto.FLOAT16}}
-    return "int8" if types & narrow["int8"] else "fp16" if types & narrow["fp16"] else "none"
+
+def _quantization_of(content: bytes) -> Quantization:
+    """By the narrowest weights."""
+    precisions = {layer.precision for layer in contents_of(content).layers}
+    return "int8" if any("int" in name for name in precisions) else "fp16" if "float16" in precisions else "none"

@@ -54,6 +54,7 @@ class Origin:
         labels: LabelsOption | None = None,
         image_size: int | None = None,
         allow_code: bool = False,
+        needs_data: bool = True,
     ) -> Self:
         """With no model, the last finished run. With no data, a run's own."""
         if model is None:
@@ -65,7 +66,7 @@ class Origin:
         if run and given_scale not in (None, RAW_PIXELS):
             raise UsageError(f"{run.folder} has its scaling inside. Leave --scale out.")
         dataset = data if data is None or isinstance(data, Dataset) else open_data(data)
-        if run and dataset is None:
+        if run and dataset is None and needs_data:
             dataset = _data_of(run)
         for note in dataset.notes if dataset else ():
             listener.note(note)

@@ -2,7 +2,7 @@
 
 import typer
 
-from edgecnn.cli import bench, build, evaluate, export, parity, predict, serve, shrink, train
+from edgecnn.cli import bench, build, evaluate, export, inspect, parity, predict, serve, shrink, train
 
 app = typer.Typer(
     help="Take an image classifier from TensorFlow to TFLite and ONNX, and prove that no accuracy is lost.",
@@ -18,6 +18,7 @@ app.command()(predict.predict)
 app.command("eval")(evaluate.evaluate)
 app.command()(shrink.shrink)
 app.command()(bench.bench)
+app.command()(inspect.inspect)
 app.command()(serve.serve)
 
 

@@ -1,17 +1,9 @@
-from pathlib import Path
-from typing import Annotated
-
-from typer import Argument
-
 from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, print_table, results
 
 
 def evaluate(
-    model: Annotated[
-        Path | None,
-        Argument(help="A run folder, .keras, .h5, SavedModel, .tflite or .onnx. Default: the last finished training."),
-    ] = None,
+    model: options.ModelOrFile = None,
     data: options.Data = None,
     provider: options.Provider = "cpu",
     report: options.Report = None,

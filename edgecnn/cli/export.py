@@ -16,6 +16,8 @@ def export(
     data: options.Data = None,
     out: Annotated[Path | None, Option(help="Default: the run folder, or exports/<the model's name>.")] = None,
     max_drop: options.MaxDrop = "0.5%",
+    c_array: Annotated[bool, Option("--c-array", help="Also write model.h and model.cc for TFLite Micro.")] = False,
+    report: options.Report = None,
     force: options.Force = False,
     scale: options.Scale = None,
     labels: options.Labels = None,
@@ -29,8 +31,12 @@ def export(
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
+    from edgecnn.files import check_report_path
+    from edgecnn.timing import with_latencies
 
     with long_command(verbose) as listener:
+        if report:
+            check_report_path(report)
         result = edgecnn.export(
             model,
             format,
@@ -39,6 +45,7 @@ def export(
             data=data,
             out=out,
             max_drop=max_drop,
+            c_array=c_array,
             scale=scale,
             labels=labels,
             image_size=image_size,
@@ -47,6 +54,8 @@ def export(
             force=force,
             listener=listener,
         )
+        if report:
+            edgecnn.write_report(report, with_latencies(result))
     show_verdicts(result, as_json)
     show_what_to_ship(result)
     raise Exit(exit_code_of_export(result))

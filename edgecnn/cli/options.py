@@ -15,6 +15,10 @@ _TUNING = "Changes to the recipe"
 Model = Annotated[
     Path | None, Argument(help="A run folder, .keras, .h5 or SavedModel. Default: the last finished training.")
 ]
+ModelOrFile = Annotated[
+    Path | None,
+    Argument(help="A run folder, .keras, .h5, SavedModel, .tflite or .onnx. Default: the last finished training."),
+]
 Data = Annotated[
     str | None,
     Option(help="An IDX folder, .npz, CSV, class folders, or mnist-sample, mnist, fashion-mnist or cifar10."),

@@ -2,16 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from rich.table import Table
-
-from edgecnn.cli.terminal import messages, print_json, results
+from edgecnn.cli.terminal import messages, print_json, print_table, results
 
 if TYPE_CHECKING:
     from edgecnn.parity.results import ParityResult
 
 PARITY_FAILED = 1
 UNPROVEN = 3
-_COLOURS = {"pass": "green", "unproven": "yellow", "fail": "red"}
+_COLOURS = {"pass": None, "unproven": "yellow", "fail": "red"}
 
 
 def show_verdicts(result: "ParityResult", as_json: bool) -> None:
@@ -21,19 +19,13 @@ def show_verdicts(result: "ParityResult", as_json: bool) -> None:
     for check in result.exports:
         if check.verdict != "pass" or check.notes or check.layers or result.synthetic:
             fate = "" if check.shipped else ", so it was not written"
-            out.print(f"{check.path}: {check.verdict}{fate}. " + "\n".join(explain(check)))
+            out.print(
+                f"{check.path}: {check.verdict}{fate}. " + "\n".join(explain(check)), style=_COLOURS[check.verdict]
+            )
     if as_json:
         print_json(result.to_json())
         return
-    header, *rows = table_of(result)
-    table = Table(*header, box=None, pad_edge=False, padding=(0, 1, 0, 0))
-    for column in table.columns[3:-1]:
-        column.justify = "right"
-    for row, check in zip(rows, result.exports, strict=True):
-        table.add_row(*row, style=None if check.verdict == "pass" else _COLOURS[check.verdict])
-    # A narrow window may wrap a line, but must not cut a figure short.
-    results.width = max(results.width, 120)
-    results.print(table)
+    print_table(table_of(result), text_columns=3)
 
 
 def show_what_to_ship(result: "ParityResult") -> None:

@@ -9,13 +9,14 @@ from typing import Any, get_args
 from edgecnn.data import Dataset
 from edgecnn.errors import OutputError, UsageError
 from edgecnn.exporting.options import Formats, Input, Quantize, check_choice, file_name
-from edgecnn.files import StrPath, check_writable, locked, write_file
+from edgecnn.files import StrPath, check_writable, locked, write_files
 from edgecnn.labels import LabelsOption
 from edgecnn.listener import SILENT, Listener
 from edgecnn.original import Origin
 from edgecnn.parity.reference import MOST_PIXEL_BYTES, REFERENCE_PATH
 from edgecnn.parity.results import ParityResult
 from edgecnn.parity.statistics import DEFAULT_BUDGET, parse_budget
+from edgecnn.tensorflow_setup import require_tensorflow
 from edgecnn_runtime.card import Format, ModelCard, Preprocessing, read_card
 from edgecnn_runtime.errors import ModelFileError
 
@@ -31,6 +32,7 @@ def export(
     data: StrPath | Dataset | None = None,
     out: StrPath | None = None,
     max_drop: str = DEFAULT_BUDGET,
+    c_array: bool = False,
     scale: str | None = None,
     labels: LabelsOption | None = None,
     image_size: int | None = None,
@@ -55,6 +57,19 @@ def export(
         raise UsageError("int8 needs real images to calibrate and to prove. Give them as --data.")
     folder = Path(out) if out is not None else origin.run.folder if origin.run else EXPORTS / _name_of(origin.model)
     check_writable(folder)
+    require_tensorflow("Exporting")
+    from edgecnn.exporting.c_array import c_sources, has_c_sources, refuse_to_replace_sources
+    from edgecnn.exporting.note import note_files
+
+    makes_micro_file = format != "onnx" and input != "photo"
+    # Sources from an earlier export are renewed, or a firmware would go on shipping the old model.
+    c_array = c_array or (makes_micro_file and has_c_sources(folder))
+    if c_array and (quantize == "fp16" or not makes_micro_file):
+        raise UsageError(
+            f"The C array in {folder} is for TFLite Micro, which takes --format tflite, --input tensor and no fp16."
+        )
+    if c_array and not force:
+        refuse_to_replace_sources(folder)
 
     source = origin.open(preprocess, listener)
     inputs = _inputs_for(source.card, input)
@@ -64,23 +79,29 @@ def export(
 
     job = ExportJob(origin, source, budget, listener, with_photo="photo" in inputs)
     formats = get_args(Format) if format == "all" else (format,)
-    made = [job.make(folder, format, input, quantize) for format in formats for input in inputs]
+    checks = []
+    files: dict[Path, bytes] = {}
+    for format, input in product(formats, inputs):
+        for_micro = c_array and (format, input) == ("tflite", "tensor")
+        check, content = job.make(folder, format, input, quantize, for_micro)
+        checks.append(check)
+        if check.shipped:
+            files |= {check.path: content, **note_files(check, content)}
+            files |= c_sources(folder, content) if for_micro else {}
 
-    if shipped := [(check.path, content) for check, content in made if check.shipped]:
+    if files:
         listener.working("Writing the files")
         with locked(folder):
             if not force:
                 # Again, since another command may have written here meanwhile.
                 _refuse_to_replace(folder, source.card)
-            job.reference.save(folder / REFERENCE_PATH)
-            for path, content in shipped:
-                write_file(path, content)
+            write_files({folder / REFERENCE_PATH: job.reference.to_bytes(), **files})
         if job.reference.tensor.images.nbytes > MOST_PIXEL_BYTES:
             kept = MOST_PIXEL_BYTES // job.reference.tensor.images[0].size
             listener.note(
                 f"{folder / REFERENCE_PATH} holds {kept:,} of the test images, which is its limit at this size."
             )
-    return ParityResult(tuple(check for check, _ in made), budget, job.reference.synthetic)
+    return ParityResult(tuple(checks), budget, job.reference.synthetic)
 
 
 def _inputs_for(card: ModelCard, input: Input | None) -> tuple[Input, ...]:

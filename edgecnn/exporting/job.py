@@ -41,12 +41,15 @@ class ExportJob:
         self._converters = {format: converter(source, calibration) for format, converter in CONVERTERS.items()}
         self._int8_plans: dict[Format, Plan] = {}
 
-    def make(self, folder: Path, format: Format, input: Input, quantize: Quantize) -> tuple[Check, bytes]:
+    def make(
+        self, folder: Path, format: Format, input: Input, quantize: Quantize, for_micro: bool
+    ) -> tuple[Check, bytes]:
         converter = self._converters[format]
         ladder = Ladder(
             converter, lambda: self._int8_plan(converter, quantize), self.reference, self._budget, self._listener
         )
-        return ladder.climb(folder / file_name(format, input), quantize, self._front_end if input == "photo" else None)
+        front_end = self._front_end if input == "photo" else None
+        return ladder.climb(folder / file_name(format, input), quantize, front_end, may_halve=not for_micro)
 
     def _int8_plan(self, converter: Converter, quantize: Quantize) -> Plan:
         if converter.format not in self._int8_plans:

@@ -25,9 +25,10 @@ class Ladder:
     budget: float
     listener: Listener
 
-    def climb(self, path: Path, quantize: Quantize, front_end: Graph | None) -> tuple[Check, bytes]:
+    def climb(self, path: Path, quantize: Quantize, front_end: Graph | None, may_halve: bool) -> tuple[Check, bytes]:
         """The last file tried. Its check says whether it may ship."""
         rungs: list[Quantization] = ["int8", "fp16", "none"] if quantize == "auto" else [quantize]
+        rungs = [rung for rung in rungs if may_halve or rung != "fp16"]
         notes = []
         if quantize == "auto" and (obstacle := self._why_int8_cannot_pass()):
             notes.append(f"Not int8: {obstacle}")

@@ -1,5 +1,6 @@
 """The original's answers to the test images: all that a verdict needs, and no TensorFlow."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -11,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn.errors import DataError
-from edgecnn.files import StrPath, replacing
+from edgecnn.files import StrPath
 from edgecnn_converters.scaling import Scale
 from edgecnn_runtime.errors import first_line
 
@@ -51,7 +52,7 @@ class Reference:
     photo: Cases | None = None
     """For photo files: RGB pictures, and the original's answers once the runtime has prepared them."""
 
-    def save(self, path: Path) -> None:
+    def to_bytes(self) -> bytes:
         facts = {
             "reference_version": REFERENCE_VERSION,
             "labels": self.labels,
@@ -65,10 +66,12 @@ class Reference:
             if cases:
                 arrays |= {f"{kind}_{name}": array for name, array in vars(cases.capped()).items() if array is not None}
         # As np.savez_compressed writes, but at the quickest level.
-        with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        file = io.BytesIO()
+        with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w") as member:
                     np.save(member, np.asarray(array), allow_pickle=False)
+        return file.getvalue()
 
     @classmethod
     def open(cls, path: StrPath) -> Self:

@@ -4,6 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from edgecnn.parity.results import Check, ParityResult
+from edgecnn_runtime.card import Quantization
 
 _LISTED = 5
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -20,7 +21,7 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
         {
             "File": check.path.name if names_differ else str(check.path),
             "Format": check.format,
-            "Precision": "float" if check.quantization == "none" else check.quantization,
+            "Precision": precision_text(check.quantization),
             "Size": size_text(check.bytes),
             "Latency": None if check.latency is None else f"{check.latency * 1e6:,.0f} us",
             "Accuracy": None if check.accuracy is None else f"{check.accuracy:.2%}",
@@ -32,6 +33,10 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
     ]
     header = tuple(column for column in rows[0] if any(row[column] for row in rows))
     return [header, *(tuple(row[column] or "-" for column in header) for row in rows)]
+
+
+def precision_text(quantization: Quantization) -> str:
+    return "float" if quantization == "none" else quantization
 
 
 def size_text(size: int) -> str:
@@ -85,13 +90,13 @@ def to_junit(result: ParityResult, allow_unproven: bool = False) -> bytes:
 
 def to_markdown(result: ParityResult) -> str:
     header, *body = table_of(result)
-    rows = [header, ("---",) * len(header), *(tuple(map(_escaped, row)) for row in body)]
+    rows = [header, ("---",) * len(header), *(tuple(map(markdown_text, row)) for row in body)]
     lines = [f"## Parity: {result.verdict}", "", *(f"| {' | '.join(row)} |" for row in rows)]
     for check in result.exports:
-        lines += ["", f"**{_escaped(check.path.name)}**", ""]
-        lines += (f"{'  ' * line.startswith(' ')}- {_escaped(line.strip())}" for line in explain(check))
+        lines += ["", f"**{markdown_text(check.path.name)}**", ""]
+        lines += (f"{'  ' * line.startswith(' ')}- {markdown_text(line.strip())}" for line in explain(check))
     return "\n".join(lines) + "\n"
 
 
-def _escaped(text: str) -> str:
+def markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|&~#$@!])", r"\\\1", " ".join(text.splitlines()))

@@ -14,6 +14,7 @@ from edgecnn_converters.converter import Converter, Plan
 from edgecnn_converters.graph import Graph
 from edgecnn_converters.tflite.edits import prepend, take_uint8, tidy
 from edgecnn_converters.tflite.flatbuffer import (
+    WEIGHTED,
     Op,
     add_metadata,
     is_constant,
@@ -27,7 +28,6 @@ from edgecnn_converters.tflite.from_tensorflow import quantize, to_tflite
 from edgecnn_converters.tflite.metadata import STANDARD_METADATA, append_labels, standard_metadata
 from edgecnn_runtime.card import METADATA_KEY, ModelCard
 
-_WEIGHTED = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED)
 _MOVES_DATA = (Op.MAX_POOL_2D, Op.PAD, Op.RESHAPE, Op.TRANSPOSE)
 # The first runtime with QUANTIZE, which is added after TensorFlow has stamped the file.
 _OLDEST_FOR_EDITS = (1, 14, 0)
@@ -47,7 +47,7 @@ class TfliteConverter(Converter):
         return {
             tensors[operator.outputs[0]].name.decode(): math.prod(tensors[operator.inputs[1]].shape.tolist())
             for operator in model.subgraphs[0].operators
-            if op_of(model, operator) in _WEIGHTED and is_constant(model, tensors[operator.inputs[1]])
+            if op_of(model, operator) in WEIGHTED and is_constant(model, tensors[operator.inputs[1]])
         }
 
     @staticmethod

@@ -8,6 +8,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 Op, TensorType = schema.BuiltinOperator, schema.TensorType
+WEIGHTED = (Op.CONV_2D, Op.DEPTHWISE_CONV_2D, Op.FULLY_CONNECTED)
 
 ALIGNMENT = 16
 """What the schema asks of constants, and its Python writer ignores. Kernels read them in place, several at a time."""

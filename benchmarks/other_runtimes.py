@@ -1,0 +1,101 @@
+"""The runtimes that exports are tested on. `.ci/install-runtimes` installs them under $EDGECNN_RUNTIMES."""
+
+import contextlib
+import http.server
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from edgecnn_converters.tflite.micro import has_micro, run_on_micro
+
+HOME = Path(os.environ.get("EDGECNN_RUNTIMES", "~/.cache/edgecnn/runtimes")).expanduser()
+GUESTS = Path(__file__).parent / "guests"
+NODE_MODULES = HOME / "web" / "node_modules"
+FILES = ("model.onnx", "model.tflite", "model.photo.onnx", "model.photo.tflite")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    run: Callable[[Path, np.ndarray], np.ndarray]
+    is_installed: bool
+    files: tuple[str, ...] = FILES
+
+
+def run_in_python(python: Sequence[str | Path], file: Path, images: np.ndarray) -> np.ndarray:
+    with tempfile.TemporaryDirectory() as folder:
+        given, answered = Path(folder, "images.npy"), Path(folder, "outputs.npy")
+        np.save(given, images)
+        done = subprocess.run([*python, GUESTS / "plain.py", file, given, answered], capture_output=True, text=True)
+        if done.returncode:
+            raise RuntimeError(done.stderr)
+        return np.load(answered)
+
+
+class _QuietHandler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *arguments: object) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def served(folder: Path) -> Iterator[str]:
+    """The folder's URL on loopback."""
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), partial(_QuietHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
+
+
+def run_in_chromium(file: Path, images: np.ndarray) -> np.ndarray:
+    from playwright.sync_api import sync_playwright
+
+    with tempfile.TemporaryDirectory() as folder, served(Path(folder)) as url, sync_playwright() as driver:
+        for path in (file.resolve(), NODE_MODULES, GUESTS / "web.html"):
+            Path(folder, path.name).symlink_to(path)
+        images.tofile(Path(folder, "images.bin"))
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.goto(url + "web.html")
+        return np.array(page.evaluate("given => runAll(given)", [file.name, list(images.shape)]))
+
+
+def _python(name: str, *command: str | Path) -> Runtime:
+    return Runtime(name, partial(run_in_python, command), bool(shutil.which(command[0])) and Path(command[-1]).exists())
+
+
+_ARM = HOME / "arm64"
+RUNTIMES = {
+    "current": _python("onnxruntime and LiteRT, current", sys.executable),
+    "old": _python("onnxruntime 1.15 and tflite-runtime 2.14", HOME / "old/bin/python"),
+    "no-vnni": _python("x86 without VNNI (emulated Haswell)", "qemu-x86_64", "-cpu", "Haswell", sys.executable),
+    "arm64": _python(
+        "ARM64 (emulated Cortex-A72)",
+        "qemu-aarch64",
+        "-cpu",
+        "cortex-a72",
+        "-L",
+        _ARM / "root",
+        _ARM / "python/bin/python",
+    ),
+    "web": Runtime(
+        "onnxruntime-web and LiteRT.js in Chromium",
+        run_in_chromium,
+        NODE_MODULES.exists() and bool(shutil.which("chromium")),
+    ),
+    "micro": Runtime(
+        "TFLite Micro, on the host",
+        lambda file, images: run_on_micro(file.read_bytes(), images).probabilities,
+        has_micro(),
+        ("model.tflite",),
+    ),
+}

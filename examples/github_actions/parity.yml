@@ -1,0 +1,26 @@
+# Copy to .github/workflows/. It needs no TensorFlow: the reference file holds the original's answers.
+# Set the repository variable EDGECNN_GIT_URL to where you keep edgecnn, and the paths to your export's.
+name: parity
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  parity:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install "edgecnn[onnx] @ git+$EDGECNN_GIT_URL"
+        env:
+          EDGECNN_GIT_URL: ${{ vars.EDGECNN_GIT_URL }}
+      - name: Prove the export
+        run: >-
+          edgecnn parity models/model.onnx --reference models/parity/reference.npz
+          --junit parity.xml --markdown "$GITHUB_STEP_SUMMARY"
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: parity
+          path: parity.xml
