@@ -1,11 +1,17 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
 import edgecnn
+from edgecnn.tensorflow_setup import require_tensorflow
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+# The nets here are too small to gain from threads, and `make test` runs two workers.
+for variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+require_tensorflow("Testing")
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +22,21 @@ def outside():
     return Path(os.environ["EDGECNN_TEST_DATA"]).resolve()
 
 
+@pytest.fixture
+def workspace(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium)
+
+
 @pytest.fixture(scope="session")
 def digit_run(tmp_path_factory):
     """The default recipe, briefly trained on the MNIST sample. Tests leave its folder as it is."""
@@ -24,8 +45,16 @@ def digit_run(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def digit_exports(digit_run, tmp_path_factory):
-    """The folder of that run's default export: tensor and photo files in both formats."""
+    """The folder of that run's export: int8 tensor and photo files in both formats."""
     folder = tmp_path_factory.mktemp("exports")
     result = edgecnn.export(digit_run.folder, out=folder, quantize="int8")
     assert all(check.shipped for check in result.exports)
     return folder
+
+
+@pytest.fixture(scope="session")
+def stripes(tmp_path_factory):
+    """A stranger's colour model with its data. See `specimens.Stripes`."""
+    from specimens import Stripes
+
+    return Stripes.make(tmp_path_factory.mktemp("stripes"))

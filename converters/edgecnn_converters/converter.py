@@ -33,11 +33,13 @@ class Converter(ABC):
     format: ClassVar[Format]
     weight_limit: ClassVar[int]
     dense_per_tensor: ClassVar[bool]
-    growth_for_speed: ClassVar[float]
-    """The share by which an int8 file may grow to get a quicker first convolution."""
+    thin_channels: ClassVar[tuple[int, ...]]
+    """The numbers of input channels with which this format's kernels gain from a thickened convolution."""
 
-    def __init__(self, source: SourceModel, calibration_images: NDArray[np.uint8] | None = None) -> None:
-        self.source = source
+    def __init__(
+        self, source: SourceModel, calibration_images: NDArray[np.uint8] | None = None, thicken: bool = True
+    ) -> None:
+        self.source, self._thicken = source, thicken
         self._calibration_images = calibration_images
         self._int8_models: dict[bool, bytes] = {}
         self._ranges: dict[bool, Ranges] = {}
@@ -57,7 +59,7 @@ class Converter(ABC):
             graph = self.source.graph.copy()
             if compensated:
                 graph = with_compensated_weights(graph, self._images, self.weight_limit, self.dense_per_tensor)
-            thicken_thin_convolutions(graph, self.growth_for_speed)
+            thicken_thin_convolutions(graph, self.thin_channels if self._thicken else ())
             self._int8_models[compensated] = self._prepare_int8(graph)
         return self._int8_models[compensated]
 

@@ -69,9 +69,9 @@ def constant(value: Any, dtype: Any = np.float32) -> Node:
 
 
 def layer_name(node_name: str) -> str:
-    """The Keras layer in an op's name, which is model/layer/op. Keras appends _1 to each scope."""
+    """The Keras layer in an op's name, which is model/layer/op."""
     scopes = node_name.split(";")[0].split("/")
-    return scopes[max(0, len(scopes) - 2)].removesuffix("_1")
+    return scopes[max(0, len(scopes) - 2)]
 
 
 class Graph:

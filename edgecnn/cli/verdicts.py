@@ -29,9 +29,13 @@ def show_verdicts(result: "ParityResult", as_json: bool) -> None:
 
 
 def show_what_to_ship(result: "ParityResult") -> None:
+    from edgecnn.parity.reports import few_images_caveat
+
     shipped = [check.path for check in result.exports if check.shipped]
     if shipped:
         messages.print(f"Checked on {result.exports[0].images:,} images. The files are in {shipped[0].parent}.")
+    if caveat := few_images_caveat(result):
+        messages.print(caveat)
     if any(".photo." in path.name for path in shipped):
         messages.print(
             "In an app, use model.photo.*: it takes an RGB picture and prepares it itself. "

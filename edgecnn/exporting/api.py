@@ -77,17 +77,17 @@ def export(
         _refuse_to_replace(folder, source.card)
     from edgecnn.exporting.job import ExportJob
 
-    job = ExportJob(origin, source, budget, listener, with_photo="photo" in inputs)
+    job = ExportJob(origin, source, budget, listener, with_photo="photo" in inputs, for_micro=c_array)
     formats = get_args(Format) if format == "all" else (format,)
     checks = []
     files: dict[Path, bytes] = {}
     for format, input in product(formats, inputs):
-        for_micro = c_array and (format, input) == ("tflite", "tensor")
-        check, content = job.make(folder, format, input, quantize, for_micro)
+        check, content = job.make(folder, format, input, quantize)
         checks.append(check)
         if check.shipped:
             files |= {check.path: content, **note_files(check, content)}
-            files |= c_sources(folder, content) if for_micro else {}
+            if c_array and (format, input) == ("tflite", "tensor"):
+                files |= c_sources(folder, content)
 
     if files:
         listener.working("Writing the files")

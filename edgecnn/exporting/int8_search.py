@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from edgecnn.listener import Listener
@@ -48,28 +49,40 @@ class Int8Search:
                 return best.plan
         if not may_keep_floats:
             return best.plan
-
         self.listener.working(f"Finding the layers that int8 {self.converter.format} hurts")
-        sizes = self.converter.layers
-        room = _MOST_FLOAT_SHARE * sum(sizes.values())
-        for layer in self._most_to_blame(best.plan, room):
-            if sizes[layer] <= room:
-                candidate = self._try(replace(best.plan, float_layers=best.plan.float_layers | {layer}))
-                if candidate.distance < (1 - _WORTHWHILE_GAIN) * best.distance:
-                    best, room = candidate, room - sizes[layer]
-                if self._should_pass(best):
-                    break
-        return best.plan
+        # Compensation has rounded every layer's weights already, which would leave a float layer little to gain.
+        mixed = self._keep_floats(self._try(replace(best.plan, compensated=False)))
+        return mixed.plan if self._should_pass(mixed) or mixed.distance < best.distance else best.plan
 
-    def _most_to_blame(self, plan: Plan, room: float) -> list[str]:
-        """The layers that matter, worst first, by how much closer the outputs come with each alone in float."""
+    def _keep_floats(self, best: _Candidate) -> _Candidate:
+        layers = list(self.converter.layers)
+        # The tensor between two layers is spared only if both stay float, so pairs are the second resort.
+        for suspects in ([frozenset([layer]) for layer in layers], list(map(frozenset, pairwise(layers)))):
+            for group in self._most_to_blame(best.plan, suspects):
+                if (plan := self._with_floats(best.plan, group)) is None:
+                    continue
+                candidate = self._try(plan)
+                if candidate.distance < (1 - _WORTHWHILE_GAIN) * best.distance:
+                    best = candidate
+                if self._should_pass(best):
+                    return best
+        return best
+
+    def _most_to_blame(self, plan: Plan, suspects: list[frozenset[str]]) -> list[frozenset[str]]:
+        """Those that matter, worst first, by how much closer the outputs come with each alone in float."""
         baseline = self._try(plan, _BLAME_IMAGES).distance
         distances = {
-            layer: self._try(replace(plan, float_layers=frozenset([layer])), _BLAME_IMAGES).distance
-            for layer, size in self.converter.layers.items()
-            if size <= room
+            group: self._try(spared, _BLAME_IMAGES).distance
+            for group in suspects
+            if (spared := self._with_floats(plan, group))
         }
-        return sorted((layer for layer in distances if distances[layer] < 0.99 * baseline), key=distances.__getitem__)
+        return sorted((group for group in distances if distances[group] < 0.99 * baseline), key=distances.__getitem__)
+
+    def _with_floats(self, plan: Plan, more: frozenset[str]) -> Plan | None:
+        """None if that changes nothing, or leaves too much in float."""
+        sizes, floats = self.converter.layers, plan.float_layers | more
+        fits = sum(sizes[layer] for layer in floats) <= _MOST_FLOAT_SHARE * sum(sizes.values())
+        return replace(plan, float_layers=floats) if fits and floats != plan.float_layers else None
 
     def _try(self, plan: Plan, images: int | None = None) -> _Candidate:
         cases = self.validation

@@ -23,7 +23,7 @@ _VALIDATION_IMAGES = 3_000
 
 class ExportJob:
     def __init__(
-        self, origin: Origin, source: SourceModel, budget: float, listener: Listener, with_photo: bool
+        self, origin: Origin, source: SourceModel, budget: float, listener: Listener, with_photo: bool, for_micro: bool
     ) -> None:
         self._origin, self._source, self._budget, self._listener = origin, source, budget, listener
         card, self._splits = source.card, origin.splits(source.card.labels)
@@ -38,18 +38,22 @@ class ExportJob:
         self._front_end = trace_front_end(card) if with_photo else None
         if with_photo:
             self.reference = with_photos(self.reference, source, test)
-        self._converters = {format: converter(source, calibration) for format, converter in CONVERTERS.items()}
+        self._for_micro = for_micro
+        self._converters = {
+            # A microcontroller has no idle lanes to fill, so it would pay for each zero in a thickened kernel.
+            format: converter(source, calibration, thicken=not (for_micro and format == "tflite"))
+            for format, converter in CONVERTERS.items()
+        }
         self._int8_plans: dict[Format, Plan] = {}
 
-    def make(
-        self, folder: Path, format: Format, input: Input, quantize: Quantize, for_micro: bool
-    ) -> tuple[Check, bytes]:
+    def make(self, folder: Path, format: Format, input: Input, quantize: Quantize) -> tuple[Check, bytes]:
         converter = self._converters[format]
         ladder = Ladder(
             converter, lambda: self._int8_plan(converter, quantize), self.reference, self._budget, self._listener
         )
         front_end = self._front_end if input == "photo" else None
-        return ladder.climb(folder / file_name(format, input), quantize, front_end, may_halve=not for_micro)
+        may_halve = not (self._for_micro and format == "tflite")
+        return ladder.climb(folder / file_name(format, input), quantize, front_end, may_halve)
 
     def _int8_plan(self, converter: Converter, quantize: Quantize) -> Plan:
         if converter.format not in self._int8_plans:

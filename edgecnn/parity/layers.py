@@ -29,7 +29,8 @@ def with_layers(check: Check, file: ModelFile, source: SourceModel, cases: Cases
     # Logits are compared as probabilities, since int8 may clip those that do not matter.
     layers = stored_results(graph)
     nodes = [*layers[:-1], graph.output]
-    images = cases.images[np.linspace(0, len(cases.images) - 1, _IMAGES).astype(int)]
+    furthest_first = np.argsort(-np.abs(check.answers.probabilities - cases.probabilities).max(axis=1), kind="stable")
+    images = cases.images[furthest_first[:_IMAGES]]
     expected = [values.numpy() for values in graph.function(outputs=nodes)(images.astype(np.float32))]
     # One at a time, since a file's batch size may be fixed.
     fed = (file.raw_input(source.scale, image[np.newaxis]) for image in images)

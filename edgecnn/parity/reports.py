@@ -4,9 +4,11 @@ import re
 from xml.etree import ElementTree
 
 from edgecnn.parity.results import Check, ParityResult
+from edgecnn.parity.statistics import PairedCounts
 from edgecnn_runtime.card import Quantization
 
 _LISTED = 5
+_ENOUGH_FOR_ACCURACY = 500
 _NOT_IN_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 
@@ -33,6 +35,18 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
     ]
     header = tuple(column for column in rows[0] if any(row[column] for row in rows))
     return [header, *(tuple(row[column] or "-" for column in header) for row in rows)]
+
+
+def few_images_caveat(result: ParityResult) -> str | None:
+    """Parity compares a file with its original. How good that is, a small test set cannot say."""
+    check = result.exports[0]
+    if check.source_accuracy is None or check.images >= _ENOUGH_FOR_ACCURACY:
+        return None
+    right = PairedCounts(check.images, round(check.source_accuracy * check.images), 0)
+    return (
+        f"With only {check.images:,} test images, the original's true accuracy could be anywhere from "
+        f"{max(0.0, right.lower_bound):.0%} to {right.upper_bound:.0%}."
+    )
 
 
 def precision_text(quantization: Quantization) -> str:

@@ -7,7 +7,7 @@ import jinja2
 
 from edgecnn.answers import Score
 from edgecnn.files import StrPath, write_file
-from edgecnn.parity.reports import size_text, table_of
+from edgecnn.parity.reports import few_images_caveat, size_text, table_of
 from edgecnn.parity.results import Check, ParityResult
 from edgecnn.report import pictures
 from edgecnn.report.curves import DropAxis, curve
@@ -43,6 +43,7 @@ def _parity_parts(result: ParityResult) -> dict[str, Any]:
     return {
         "result": result,
         "table": table_of(result),
+        "caveat": few_images_caveat(result),
         "axis": DropAxis.of(result.exports, result.max_drop),
         "to_ship": [check for check in result.exports if check.shipped and check.verdict == "pass"],
         "changes": [(check, _changed_pictures(check)) for check in result.exports if check.changed],

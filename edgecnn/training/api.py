@@ -21,6 +21,8 @@ from edgecnn.tensorflow_setup import require_tensorflow
 from edgecnn.training.recipes import check_seed, find_recipe
 from edgecnn_runtime.card import Preprocessing
 
+_FEW_IMAGES_A_CLASS = 100
+
 
 def train(
     data: StrPath | Dataset | None = None,
@@ -113,6 +115,11 @@ def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays
         split.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays) for split in splits
     )
     listener.note(f"{len(train):,} images to train on, {len(validation):,} to validate and {len(test):,} to test.")
+    if (per_class := len(train) // len(run.labels)) < _FEW_IMAGES_A_CLASS:
+        listener.note(
+            f"About {per_class} images a class is little to learn from, so expect mistakes on pictures unlike these. "
+            "More would help, and so would fine-tuning a pretrained Keras model and exporting that."
+        )
     if shared := count_shared(train, test):
         listener.note(f"{shared:,} of the test images also stand among the training images, which flatters the score.")
     assert splits.train.labels is not None and splits.validation.labels is not None

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-_SHARE_RESTYLED = 0.25
+_SHARE_RESTYLED = 0.15
 
 
 def restyle_digits(
-    images: NDArray[np.uint8], labels: NDArray[np.int64], random: np.random.Generator
+    images: NDArray[np.uint8], labels: NDArray[np.int64], strength: float, random: np.random.Generator
 ) -> NDArray[np.uint8]:
     """For light digits on a dark ground, whose labels are their values."""
-    chosen = np.flatnonzero(np.isin(labels, (1, 7, 9)) & (random.random(len(labels)) < _SHARE_RESTYLED))
+    chosen = np.flatnonzero(np.isin(labels, (1, 7, 9)) & (random.random(len(labels)) < _SHARE_RESTYLED * strength))
     if not len(chosen):
         return images
     ink, digits = images[chosen, :, :, 0].astype(np.float32), labels[chosen]

@@ -66,7 +66,7 @@ def _strided(first: int, second: int, third: int, fourth: int) -> tuple[Conv, ..
 NETS: dict[str, Callable[[Task, Recipe], list[Any]]] = {
     "edge": Design(grey=_strided(16, 32, 32, 64), colour=_pooled(32, 48, 96)),
     "quick": Design(grey=(Conv(32, 6, 2, pool=True), Conv(32), Conv(64)), colour=_pooled(16, 32, 64)),
-    "tiny": Design(grey=_strided(12, 16, 16, 16), colour=_pooled(16, 16, 24)),
+    "tiny": Design(grey=_strided(12, 16, 16, 20), colour=_pooled(16, 16, 24)),
     "best": Design(
         grey=(Conv(32, 5), Conv(64, 4, 2), Conv(64), Conv(96, stride=2), Conv(128, padded=True), Conv(192)),
         colour=(*_pooled(32), Conv(64, padded=True), *_pooled(96), Conv(128, padded=True), *_pooled(128)),

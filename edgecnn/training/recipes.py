@@ -87,7 +87,7 @@ def _ours(name: str, learning_rate: float, batch_size: int, epochs: float, least
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        _ours("edge", 0.04, 128, epochs=20, least_steps=1_500, warp=1.0),
+        _ours("edge", 0.04, 128, epochs=15, least_steps=1_500, warp=1.0),
         _ours("quick", 0.1, 128, epochs=1, least_steps=300, warp=0.0),
         _ours("tiny", 0.04, 128, epochs=25, least_steps=1_500, warp=0.5),
         _ours("best", 0.03, 128, epochs=30, least_steps=3_000, warp=1.3),

@@ -46,9 +46,8 @@ class Trainer:
         if targets is None:
             targets = (labels[:, np.newaxis] == np.arange(self._task.classes)).astype(np.float32)
         if self._task.digits and self._recipe.augmentation:
-            images = restyle_digits(
-                images, labels, np.random.default_rng([self._seed, int(self._optimizer.iterations)])
-            )
+            random = np.random.default_rng([self._seed, int(self._optimizer.iterations)])
+            images = restyle_digits(images, labels, self._recipe.augmentation, random)
         return float(self.traced_step(images, targets, np.asarray(learning_rate, np.float32)))
 
     def logits(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:

@@ -1,7 +1,6 @@
 """The real command, on a real socket, and its page in a real browser."""
 
 import re
-import shutil
 import socket
 import subprocess
 import sys
@@ -27,15 +26,6 @@ def url(tmp_path_factory):
             yield re.search(r"http://\S+", server.stderr.readline().decode())[0]
         finally:
             server.terminate()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture

@@ -60,5 +60,5 @@ class Builder:
 
 def _says_something(attribute: onnx.AttributeProto) -> bool:
     """tf2onnx spells out a convolution's defaults."""
-    default = {"dilations": 1, "strides": 1, "pads": 0}.get(attribute.name)
-    return default is None or set(attribute.ints) != {default}
+    default = {"dilations": 1, "strides": 1, "pads": 0, "group": 1}.get(attribute.name)
+    return default is None or set(attribute.ints or [attribute.i]) != {default}

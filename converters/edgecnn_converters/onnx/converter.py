@@ -21,9 +21,9 @@ class OnnxConverter(Converter):
     format = "onnx"
     weight_limit = WEIGHT_LIMIT
     dense_per_tensor = False
-    growth_for_speed = 0.1
+    thin_channels = (1, 3)
 
-    @property
+    @cached_property
     def layers(self) -> dict[str, int]:
         return weighted_layers(onnx.load_from_string(self._int8_model()))
 

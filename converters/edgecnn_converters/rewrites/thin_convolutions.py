@@ -13,14 +13,16 @@ from edgecnn_converters.rewrites.reshapes import reshaped
 
 # How many channels an int8 dot product takes at once.
 _LANES = 4
+# The new kernel is mostly zeros, so it is larger. It may add this share to the model's weights.
+_MOST_GROWTH = 0.1
 
 
-def thicken_thin_convolutions(graph: Graph, growth: float) -> None:
-    """The new kernel is mostly zeros, so it is larger. It may add the share `growth` to the model's weights."""
-    room = growth * sum(node.kernel.size for node in graph.nodes() if node.kernel is not None)
+def thicken_thin_convolutions(graph: Graph, thin: tuple[int, ...]) -> None:
+    """`thin` is the numbers of input channels for which it pays."""
+    room = _MOST_GROWTH * sum(node.kernel.size for node in graph.nodes() if node.kernel is not None)
     users = graph.users()
     for node in graph.nodes():
-        if node.op == "Conv2D" and node.kernel is not None and _is_thin(node):
+        if node.op == "Conv2D" and node.kernel is not None and _is_thin(node, thin):
             chain = [node]
             for followers in (("BiasAdd",), ("Relu", "Relu6")):
                 if len(users[chain[-1]]) == 1 and users[chain[-1]][0].op in followers:
@@ -28,12 +30,12 @@ def thicken_thin_convolutions(graph: Graph, growth: float) -> None:
             _thicken(chain, math.lcm(_LANES, node.setting("strides")[2]), room)
 
 
-def _is_thin(conv: Node) -> bool:
+def _is_thin(conv: Node, thin: tuple[int, ...]) -> bool:
     plain = conv.setting("padding") != "EXPLICIT" and conv.setting("dilations", [1] * 4) == [1] * 4
     source = conv.inputs[0]
     return (
         plain
-        and source.shape[3] in (1, 3)
+        and source.shape[3] in thin
         and source.shape[3] == np.asarray(conv.kernel).shape[2]
         and None not in source.shape[1:]
     )

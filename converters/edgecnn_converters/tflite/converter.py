@@ -37,8 +37,7 @@ class TfliteConverter(Converter):
     format = "tflite"
     weight_limit = 127
     dense_per_tensor = True
-    # XNNPACK gains less from it than onnxruntime does.
-    growth_for_speed = 0.015
+    thin_channels = (1,)
 
     @cached_property
     def layers(self) -> dict[str, int]:
@@ -106,7 +105,7 @@ class TfliteConverter(Converter):
                 if index in logits:
                     low, high = ranges.of_logits(str(index), len(self.source.card.labels))
                 tensor.quantization = schema.QuantizationParametersT(min=[low], max=[high])
-        return quantize(pack(model), sorted(plan.float_layers | self._outside_the_layers(model, pixels)))
+        return quantize(pack(model), sorted(self._left_in_float(model, pixels, plan.float_layers)))
 
     @staticmethod
     def _pixel_tensors(model: Any) -> set[int]:
@@ -118,20 +117,21 @@ class TfliteConverter(Converter):
                 pixels.update(operator.outputs)
         return pixels
 
-    def _outside_the_layers(self, model: Any, pixels: set[int]) -> set[str]:
-        """Arithmetic before the first layer and after the last, the softmax above all. It is cheap, and stays float."""
+    def _left_in_float(self, model: Any, pixels: set[int], float_layers: frozenset[str]) -> set[str]:
+        """Whatever does not lie between two int8 layers, the softmax above all. It is cheap, and spares a rounding."""
         graph = model.subgraphs[0]
         names = [tensor.name.decode() for tensor in graph.tensors]
+        operators = [operator for operator in graph.operators if names[operator.outputs[0]] not in float_layers]
         after: set[int] = set()
         before: set[int] = set()
-        for operator in graph.operators:
+        for operator in operators:
             if names[operator.outputs[0]] in self.layers or not after.isdisjoint(operator.inputs):
                 after.update(operator.outputs)
-        for operator in reversed(graph.operators):
+        for operator in reversed(operators):
             if names[operator.outputs[0]] in self.layers or not before.isdisjoint(operator.outputs):
                 before.update(operator.inputs)
         made = {index for operator in graph.operators for index in operator.outputs}
-        return {names[index] for index in made - (after & before) - pixels} - self.layers.keys()
+        return {names[index] for index in made - (after & before) - pixels} - (self.layers.keys() - float_layers)
 
     def _prepare_int8(self, graph: Graph) -> bytes:
         return to_tflite(graph, self.source.loaded.name)

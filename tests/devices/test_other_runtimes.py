@@ -1,0 +1,69 @@
+"""Exports on the runtimes that `.ci/install-runtimes` installs."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from agreement import agreement
+from other_runtimes import GUESTS, HOME, NODE_MODULES, RUNTIMES, served
+
+from edgecnn.parity.reference import REFERENCE_PATH, Reference
+from edgecnn_runtime import Classifier
+from specimens import ROOT
+
+NOT_INSTALLED = "it is not installed: see .ci/install-runtimes"
+# Emulators take seconds to start, so they get the files whose integer kernels are in question.
+EMULATED = ("no-vnni", "arm64")
+
+
+@pytest.mark.parametrize(
+    ("name", "file"),
+    [
+        (name, file)
+        for name, runtime in RUNTIMES.items()
+        for file in runtime.files
+        if not (name in EMULATED and "photo" in file)
+    ],
+)
+def test_another_runtime_gives_the_hosts_answers(digit_exports, name, file):
+    if not RUNTIMES[name].is_installed:
+        pytest.skip(f"{RUNTIMES[name].name}: {NOT_INSTALLED}")
+    same, tried = agreement(RUNTIMES[name], digit_exports / file, 300)
+    # This briefly trained net has a few near ties, which one step of rounding can turn.
+    assert same >= tried - 1 == 299
+
+
+def test_mediapipe_opens_the_photo_file_as_it_is(digit_exports, tmp_path):
+    python, file = HOME / "mediapipe/bin/python", digit_exports / "model.photo.tflite"
+    # MediaPipe reports usage metrics, so it gets no network.
+    offline = ["unshare", "--map-root-user", "--net"]
+    if not python.exists() or not shutil.which("unshare") or subprocess.run([*offline, "true"]).returncode:
+        pytest.skip(f"MediaPipe, in a network namespace: {NOT_INSTALLED}")
+    pictures = Reference.open(digit_exports / REFERENCE_PATH).photo.images[::50]
+    np.save(tmp_path / "pictures.npy", pictures)
+    command = [*offline, python, GUESTS / "mediapipe_labels.py", file, tmp_path / "pictures.npy"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    labels, scores = zip(*json.loads(done.stdout), strict=True)
+    expected = Classifier(file).run(pictures)
+    assert list(labels) == expected.argmax(axis=1).astype(str).tolist()
+    np.testing.assert_allclose(scores, expected.max(axis=1), atol=0.1)
+
+
+def test_the_browser_example_reads_a_drawn_seven(browser, tmp_path):
+    if not NODE_MODULES.exists():
+        pytest.skip(f"LiteRT.js: {NOT_INSTALLED}")
+    shutil.copytree(ROOT / "examples", tmp_path / "site", ignore=shutil.ignore_patterns("node_modules"))
+    (tmp_path / "site/browser/node_modules").symlink_to(NODE_MODULES)
+    with served(tmp_path / "site") as url, browser.new_page() as page:
+        page.goto(url + "browser/")
+        page.get_by_text("Ready").wait_for()
+        pad = page.locator("canvas").bounding_box()
+        for number, (x, y) in enumerate([(0.3, 0.25), (0.7, 0.25), (0.45, 0.8)]):
+            page.mouse.move(pad["x"] + x * pad["width"], pad["y"] + y * pad["height"], steps=4)
+            if number == 0:
+                page.mouse.down()
+        page.mouse.up()
+        assert page.get_by_text("% sure").inner_text().startswith("7,")

@@ -1,0 +1,108 @@
+import numpy as np
+import pytest
+
+from edgecnn.data import open_data
+from edgecnn.errors import DataError, UsageError
+from edgecnn.listener import Evaluation
+from edgecnn.splits import Examples
+from edgecnn.training.augmentation import augment
+from edgecnn.training.digit_styles import restyle_digits
+from edgecnn.training.loop import choose_checkpoint
+from edgecnn.training.nets import build_net
+from edgecnn.training.optimizers import SCHEDULES
+from edgecnn.training.recipes import RECIPES
+from edgecnn.training.task import Task
+from edgecnn.training.temperature import fit_temperature
+from edgecnn.training.trainer import Trainer
+
+DIGITS = Task((28, 28, 1), 10, strokes=True)
+
+
+@pytest.fixture(scope="module")
+def digits():
+    sample = open_data("mnist-sample").train.balanced_sample(100)
+    return Examples(sample.pixels(DIGITS.shape), sample.labels)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "parameters"),
+    [
+        ("two-conv", 3_274_634),
+        ("three-conv", 1_378_698),
+        ("one-conv", 1_617_738),
+        ("lenet", 348_682),
+        ("softmax", 784 * 10 + 10),
+        ("mlp", 785 * 128 + 129 * 10),
+        ("edge", 25 * 16 + 9 * (16 * 32 + 32 * 32 + 32 * 64) + 4 * (16 + 32 + 32 + 64) + 577 * 10),
+    ],
+)
+def test_parameter_counts_are_the_published_or_the_calculated_ones(recipe, parameters):
+    assert build_net(RECIPES[recipe], DIGITS).count_params() == parameters
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_every_recipe_lowers_its_loss(recipe, digits):
+    trainer, batch = Trainer(RECIPES[recipe].with_options(dropout=0.0), DIGITS, seed=0), digits.take(np.arange(16))
+    losses = [trainer.step(batch, RECIPES[recipe].learning_rate / 10) for _ in range(5)]
+    assert losses[-1] < losses[0]
+
+
+@pytest.mark.parametrize("shape", [(8, 8, 1), (20, 60, 1), (32, 32, 3), (224, 224, 3)])
+@pytest.mark.parametrize("recipe", ["edge", "quick", "tiny", "best"])
+def test_our_nets_fit_any_size_and_stay_small(recipe, shape):
+    net = build_net(RECIPES[recipe], Task(shape, 3, strokes=False))
+    assert net.output_shape == (None, 3)
+    assert net.count_params() < 2 * build_net(RECIPES[recipe], DIGITS).count_params()
+
+
+def test_pictures_too_small_for_a_reference_net_name_the_way_out():
+    with pytest.raises(DataError, match="--image-size"):
+        build_net(RECIPES["lenet"], Task((8, 8, 1), 10, strokes=True))
+
+
+def test_lenet_averages_its_weights_with_the_published_warm_up(digits):
+    averaged, plain = (
+        Trainer(RECIPES["lenet"].with_options(dropout=0.0, average_weights=flag), DIGITS, 0) for flag in (True, False)
+    )
+    expected = plain.net.get_weights()[0]
+    for step in range(3):
+        for trainer in (averaged, plain):
+            trainer.step(digits.take(np.arange(8)), 1e-2)
+        decay = (1 + step) / (10 + step)
+        expected = decay * expected + (1 - decay) * plain.net.get_weights()[0]
+    np.testing.assert_allclose(averaged.net.get_weights()[0], expected, atol=1e-5)
+    assert [SCHEDULES["staircase"](step, 3_000) for step in (999, 1_000, 2_000)] == [1, 0.95, 0.95**2]
+
+
+@pytest.mark.parametrize("options", [{"epochs": 1, "steps": 1}, {"steps": 0}, {"dropout": 1}, {"l2": float("nan")}])
+def test_impossible_options_are_refused(options):
+    with pytest.raises(UsageError, match=next(iter(options))):
+        RECIPES["edge"].with_options(**options)
+
+
+@pytest.mark.parametrize(("mirror", "least", "most"), [(None, 0, 0), (True, 70, 130)])
+def test_images_are_mirrored_only_on_request(mirror, least, most):
+    images = np.zeros((200, 28, 28, 1), np.float32)
+    images[:, :, 4:9] = 255
+    warped = augment(images, np.array([0, 0]), RECIPES["edge"].with_options(mirror=mirror), DIGITS).numpy()
+    assert least <= np.sum(warped[:, :, 14:].sum(axis=(1, 2, 3)) > warped[:, :, :14].sum(axis=(1, 2, 3))) <= most
+
+
+def test_only_ones_sevens_and_nines_gain_a_stroke(digits):
+    restyled = restyle_digits(digits.images, digits.labels, 100.0, np.random.default_rng(0))
+    gained = restyled.sum(axis=(1, 2, 3)) > digits.images.sum(axis=(1, 2, 3))
+    others = ~np.isin(digits.labels, (1, 7, 9))
+    assert gained[~others].all()
+    assert np.array_equal(restyled[others], digits.images[others])
+
+
+def test_temperature_undoes_a_known_sharpening():
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 2, (20_000, 5))
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    assert fit_temperature(3 * logits, labels) == pytest.approx(3, rel=0.03)
+
+
+@pytest.mark.parametrize(("best", "kept"), [(0.991, 2), (0.999, 1)])
+def test_an_earlier_checkpoint_is_kept_only_if_clearly_better(best, kept):
+    assert choose_checkpoint(Evaluation(1, 0, 0, best), Evaluation(2, 0, 0, 0.99), 5_000).step == kept
