@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from other_runtimes import HOME
 
 import edgecnn_runtime
 from edgecnn_runtime import Classifier, ModelFileError, ProviderError
@@ -66,11 +67,11 @@ print(json.dumps([refusal, Classifier(sys.argv[1], "auto").provider, import_onnx
 """
 
 
-@pytest.mark.skipif("EDGECNN_TEST_GPU_PYTHON" not in os.environ, reason="EDGECNN_TEST_GPU_PYTHON is not set")
+@pytest.mark.skipif(not (HOME / "gpu").exists(), reason="onnxruntime-gpu is not installed: see .ci/install-runtimes")
 def test_onnxruntime_gpu_without_a_gpu_refuses_cuda_and_prints_nothing(tmp_path):
     (tmp_path / "model.onnx").write_bytes(onnx_file())
     result = subprocess.run(
-        [os.environ["EDGECNN_TEST_GPU_PYTHON"], "-c", ASK_FOR_CUDA, tmp_path / "model.onnx"],
+        [HOME / "gpu/bin/python", "-c", ASK_FOR_CUDA, tmp_path / "model.onnx"],
         env={**os.environ, "PYTHONPATH": str(Path(edgecnn_runtime.__file__).parents[1]), "CUDA_VISIBLE_DEVICES": ""},
         capture_output=True,
         text=True,

@@ -4,13 +4,15 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from other_runtimes import HOME
 
 from runtime.shape_models import SHAPES, draw, onnx_file
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "ray_data" / "score_folder.py"
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "examples" / "ray_data" / "score_folder.py"
 
 
-@pytest.mark.skipif("EDGECNN_TEST_RAY_PYTHON" not in os.environ, reason="EDGECNN_TEST_RAY_PYTHON is not set")
+@pytest.mark.skipif(not (HOME / "ray").exists(), reason="Ray is not installed: see .ci/install-runtimes")
 def test_the_example_scores_a_folder_on_a_local_ray_instance(tmp_path):
     model, pictures, scores = tmp_path / "model.onnx", tmp_path / "pictures", tmp_path / "scores"
     model.write_bytes(onnx_file())
@@ -24,8 +26,8 @@ def test_the_example_scores_a_folder_on_a_local_ray_instance(tmp_path):
     on_loopback_only = {"RAY_ADDRESS": "local", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "HOME": str(tmp_path)}
 
     result = subprocess.run(
-        [os.environ["EDGECNN_TEST_RAY_PYTHON"], EXAMPLE, model, pictures, scores],
-        env={**os.environ, **on_loopback_only, "RAY_USAGE_STATS_ENABLED": "0"},
+        [HOME / "ray/bin/python", EXAMPLE, model, pictures, scores],
+        env={**os.environ, **on_loopback_only, "RAY_USAGE_STATS_ENABLED": "0", "PYTHONPATH": str(ROOT / "runtime")},
         capture_output=True,
         text=True,
         timeout=300,
