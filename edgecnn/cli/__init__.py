@@ -1,5 +1,8 @@
 """The command line. Commands import their library function when they run, which keeps --help quick."""
 
+import io
+import sys
+
 import typer
 
 from edgecnn.cli import bench, build, evaluate, export, inspect, parity, predict, serve, shrink, train
@@ -23,4 +26,7 @@ app.command()(serve.serve)
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal's encoding lacks must not cost the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="edgecnn")

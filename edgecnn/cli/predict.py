@@ -11,7 +11,7 @@ import typer
 from edgecnn.cli import options
 from edgecnn.cli.terminal import BAD_INPUT, JsonOption, VerboseOption, command, messages, print_json
 from edgecnn_runtime.errors import EdgecnnError, PictureError
-from edgecnn_runtime.parallel import default_workers, map_in_order
+from edgecnn_runtime.parallel import default_workers, is_large_file, map_in_order
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -56,7 +56,12 @@ def predict(
         write = print_json if as_json else _Csv(top_k).write if as_csv else _Table(labels).write
 
         failed = False
-        answers = map_in_order(lambda item: _answer(classifier, *item), _expand(pictures), default_workers())
+        answers = map_in_order(
+            lambda item: _answer(classifier, *item),
+            _expand(pictures),
+            default_workers(),
+            lambda item: is_large_file(item[0]),
+        )
         for number, (path, answer) in enumerate(answers, 1):
             write(_row(path, answer, top_k))
             if isinstance(answer, PictureError):

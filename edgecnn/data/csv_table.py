@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, dropwhile, islice
 from pathlib import Path
 
@@ -20,6 +21,7 @@ _SUFFIXES = (".csv", ".csv.gz", ".tsv", ".tsv.gz")
 _DELIMITERS = ",;\t|"
 _OPENING_BYTES = 1 << 20
 _CELLS_AT_ONCE = 1 << 19
+_BYTE_VALUES = {str(value): value for value in range(256)}
 
 Line = tuple[int, Row]
 """A row, and its line number."""
@@ -93,6 +95,9 @@ def _parse(lines: Iterator[Line], columns: Columns, labels: list[str], path: Pat
 def _pixels_of(line: Line, columns: Columns, path: Path) -> NDArray[np.float32]:
     number, row = line
     cells = [row[column] for column in columns.pixels]
+    # Looking the usual values up is four times as quick as parsing them.
+    with suppress(KeyError):
+        return np.frombuffer(bytes(map(_BYTE_VALUES.__getitem__, cells)), np.uint8).astype(np.float32)
     try:
         return np.array(cells, np.float32)
     except ValueError:

@@ -1,9 +1,7 @@
 """Images held in picture files, decoded by the runtime's own code so that training and serving cannot differ."""
 
 import hashlib
-import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -14,12 +12,9 @@ from edgecnn.data.split import Indices, Pixels
 from edgecnn.errors import DataError
 from edgecnn_runtime.card import Preprocessing, Shape
 from edgecnn_runtime.errors import PictureError
+from edgecnn_runtime.parallel import default_workers, is_large_file, map_in_order
 from edgecnn_runtime.pictures import picture_shape
 from edgecnn_runtime.preprocessing import prepare
-
-_THREADS = min(4, os.cpu_count() or 1)
-# A smaller file is mostly Python's work, where threads only fight over the interpreter's lock.
-_BYTES_WORTH_A_THREAD = 20_000
 
 Result = TypeVar("Result")
 
@@ -43,10 +38,8 @@ class PictureFiles:
         def decode(index: int) -> Pixels:
             return self._open(lambda path: prepare(path, shape, preprocessing), index)
 
-        if self._open(os.path.getsize, indices[0]) < _BYTES_WORTH_A_THREAD:
-            return np.stack([decode(index) for index in indices])
-        with ThreadPoolExecutor(_THREADS) as pool:
-            return np.stack(list(pool.map(decode, indices)))
+        workers = default_workers() if is_large_file(self.folder / self.names[indices[0]]) else 1
+        return np.stack(list(map_in_order(decode, indices, workers)))
 
     def content(self) -> Iterator[bytes]:
         return (hashlib.sha256(self._open(Path.read_bytes, index)).digest() for index in range(len(self)))

@@ -17,11 +17,27 @@ class NumpyOps:
         return np.einsum("...ij,...jk->...ik", left, np.ascontiguousarray(right))
 
     @staticmethod
+    def pad(inputs: NDArray[Any], margins: tuple[tuple[int, int], ...]) -> Any:
+        """With zeros. On arrays this small, `np.pad` spends most of its time on its options."""
+        spans = [
+            (before, before + length, after) for length, (before, after) in zip(inputs.shape, margins, strict=True)
+        ]
+        padded = np.zeros([stop + after for _, stop, after in spans], inputs.dtype)
+        padded[tuple(slice(start, stop) for start, stop, _ in spans)] = inputs
+        return padded
+
+    @staticmethod
     def max_pool(inputs: NDArray[Any], pool_size: tuple[int, int], strides: tuple[int, int], data_format: str) -> Any:
         """Along axis 2 only, without padding: `pool_size` and `strides` are (1, n), and the channels are last."""
         size, stride = pool_size[1], strides[1]
-        stop = inputs.shape[2] - size + 1
         inputs = np.ascontiguousarray(inputs)
+        if stride == 1:
+            # Each pass doubles the width that a value stands for.
+            covered = 1
+            while step := min(covered, size - covered):
+                inputs, covered = np.maximum(inputs[:, :, step:], inputs[:, :, :-step]), covered + step
+            return inputs
+        stop = inputs.shape[2] - size + 1
         return reduce(np.maximum, (inputs[:, :, offset : stop + offset : stride] for offset in range(size)))
 
 
