@@ -1,6 +1,6 @@
 """Accuracy on real handwriting, and what the ink front end costs on MNIST's own test digits.
 
-python benchmarks/handwriting.py MODEL_FILE DATA_FOLDER
+python benchmarks/handwriting.py MODEL_FILE DATA_FOLDER [--photo MODEL.photo.tflite]
 
 DATA_FOLDER holds digits/<set>/<label>/<picture> and mnist/ (gzipped IDX).
 """
@@ -11,7 +11,7 @@ import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.pictures import find_pictures
@@ -28,6 +28,17 @@ def score_folder(classifier: Classifier, folder: Path) -> None:
     print(f"{folder.name:<14}{right:>4} of {len(paths):<4}{right / len(paths):>7.1%}  target {target}")
     if wrong:
         print("  misread:", ", ".join(f"{mistake} ({wrong.count(mistake)})" for mistake in sorted(set(wrong))))
+
+
+def score_as_an_app(photo_file: Path, folder: Path) -> None:
+    """Plain LiteRT, on pictures that are only turned upright and stretched."""
+    from ai_edge_litert.interpreter import Interpreter
+
+    run, paths, right = Interpreter(str(photo_file)).get_signature_runner(), list(find_pictures(folder)), 0
+    for path in paths:
+        picture = ImageOps.exif_transpose(Image.open(path)).convert("RGB").resize((128, 128), Image.Resampling.BILINEAR)
+        right += run(image=np.array(picture)[None])["probabilities"].argmax() == int(path.parent.name)
+    print(f"  photo file  {right:>4} of {len(paths):<4}{right / len(paths):>7.1%}")
 
 
 def as_png(digit: np.ndarray) -> bytes:
@@ -53,10 +64,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("model", type=Path)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--photo", type=Path)
     arguments = parser.parse_args()
     classifier = Classifier(arguments.model)
     for folder in sorted((arguments.data / "digits").glob("*/")):
         score_folder(classifier, folder)
+        if arguments.photo:
+            score_as_an_app(arguments.photo, folder)
     score_mnist(classifier, arguments.data / "mnist")
 
 

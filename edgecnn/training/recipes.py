@@ -90,7 +90,7 @@ RECIPES = {
         _ours("edge", 0.04, 128, epochs=15, least_steps=1_500, warp=1.0),
         _ours("quick", 0.1, 128, epochs=1, least_steps=300, warp=0.0),
         _ours("tiny", 0.04, 128, epochs=25, least_steps=1_500, warp=0.5),
-        _ours("best", 0.03, 128, epochs=30, least_steps=3_000, warp=1.3),
+        _ours("best", 0.03, 128, epochs=24, least_steps=3_000, warp=1.4),
         Recipe("two-conv", "adam", 1e-4, batch_size=50, steps=20_000, dropout=0.5),
         Recipe("three-conv", "rmsprop", 1e-3, batch_size=128, epochs=100, dropout=0.5),
         Recipe("one-conv", "sgd", 0.01, batch_size=500, steps=100),
