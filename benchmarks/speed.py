@@ -20,6 +20,7 @@ import numpy as np
 import stock
 
 import edgecnn
+import edgecnn.exporting.job  # Imported ahead, as the stock side's libraries are.
 from edgecnn.data import open_data
 from edgecnn_converters.loading import load_model
 from edgecnn_converters.scaling import Scale
