@@ -22,6 +22,8 @@ from edgecnn.training.tensorboard import Board
 from edgecnn.training.trainer import Trainer
 
 _SECONDS_BETWEEN_CHECKPOINTS = 10.0
+# Keeps validation to about a twentieth of a short run's time.
+_TRAINED_PER_VALIDATED = 6
 
 
 @dataclass
@@ -71,7 +73,9 @@ def fit(
     """Train from the run's checkpoint, if it has one. Returns the history, and the step whose weights were kept."""
     recipe, checkpoint = run.recipe, run.folder / CHECKPOINT
     steps = recipe.steps_for(len(train.labels))
-    eval_every = eval_every or max(math.ceil(steps / 10), 100)
+    eval_every = eval_every or math.ceil(
+        max(steps / 10, _TRAINED_PER_VALIDATED * len(validation.labels) / recipe.batch_size)
+    )
     progress = Progress.restore(checkpoint, trainer) if checkpoint.exists() else Progress()
     listener.training_started(_layers(trainer.net), progress.step, steps)
 
