@@ -60,7 +60,7 @@ def _answers_of_file(origin: Origin, provider: Provider, listener: Listener) -> 
         file.contract,
         predict,
         origin.dataset,
-        file.scale or origin.scale,
+        file.scale or origin.scale or file.calibrated_scale,
         known_labels,
         "resize",
         listener,

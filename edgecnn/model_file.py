@@ -11,7 +11,7 @@ from edgecnn.files import StrPath
 from edgecnn_converters.batches import in_batches
 from edgecnn_converters.contents import Contents
 from edgecnn_converters.contract import Contract
-from edgecnn_converters.scaling import RAW_PIXELS, Scale
+from edgecnn_converters.scaling import RAW_PIXELS, USUAL_SCALES, Scale
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.backends import Provider, open_backend
 from edgecnn_runtime.card import Quantization, Shape, format_of, has_card, read_card
@@ -43,6 +43,16 @@ class ModelFile:
     @classmethod
     def open(cls, path: StrPath, provider: Provider = "cpu", data_shape: Shape | None = None) -> Self:
         return cls(Path(path), read_model_file(path), provider, data_shape)
+
+    @property
+    def calibrated_scale(self) -> Scale | None:
+        """The usual scaling whose range a foreign file's quantized input spans, if there is one."""
+        if self.card or not self._backend.input.scale:
+            return None
+        spec, limits = self._backend.input, np.iinfo(self._backend.input.dtype)
+        span = (np.array([limits.min, limits.max]) - spec.zero_point) * spec.scale
+        fitting = (s for s in USUAL_SCALES if np.allclose(s.apply(np.array([0, 255])), span, atol=5 * spec.scale))
+        return next(fitting, None)
 
     def predict(self, scale: Scale, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         """Probabilities. `scale` is the source's, and counts only for a file that has none inside."""

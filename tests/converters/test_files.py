@@ -17,6 +17,7 @@ from edgecnn_converters.contract import synthetic_pictures
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.formats import CONVERTERS
+from edgecnn_converters.tflite.flatbuffer import TensorType, unpack
 from edgecnn_runtime import Classifier
 from specimens import source_of, with_random_weights
 
@@ -94,13 +95,15 @@ def test_int8_onnx_stays_on_integer_kernels_that_cannot_saturate(digit_exports, 
 def test_int8_tflite_runs_whole_in_xnnpack_with_one_scale_for_a_dense_layer(digit_exports):
     interpreter = Interpreter(str(digit_exports / "model.tflite"))
     interpreter.allocate_tensors()
-    ops, tensors = interpreter._get_ops_details(), interpreter.get_tensor_details()
+    ops = interpreter._get_ops_details()
     (delegate,) = (op for op in ops if op["op_name"] == "DELEGATE")
     # All but the first op, which moves the pixels from uint8 to int8.
     assert ops[0]["outputs"][0] in delegate["inputs"]
     assert interpreter.get_output_details()[0]["index"] in delegate["outputs"]
-    (dense,) = (tensors[op["inputs"][1]] for op in ops if op["op_name"] == "FULLY_CONNECTED")
-    assert (dense["dtype"], len(dense["quantization_parameters"]["scales"])) == (np.int8, 1)
+    (weights,) = (op["inputs"][1] for op in ops if op["op_name"] == "FULLY_CONNECTED")
+    # As stored, since the interpreter repeats the one scale for each unit.
+    stored = unpack((digit_exports / "model.tflite").read_bytes()).subgraphs[0].tensors[weights]
+    assert (stored.type, len(stored.quantization.scale)) == (TensorType.INT8, 1)
 
 
 def test_the_default_recipe_fits_its_size_limits(digit_exports):

@@ -28,7 +28,7 @@ def data(outside, tmp_path_factory):
                     archive.extractall(folder / name, filter="data")
             whole = open_data({"mnist": outside / "mnist", "fashion": FASHION, "cifar10": folder / name}[name])
             train, test = (
-                whole.train.balanced_sample(15_000),
+                whole.train.balanced_sample(10_000),
                 whole.test.balanced_sample(10_000 if name == "cifar10" else 3_000),
             )
             shape = (32, 32, 3) if name == "cifar10" else (28, 28, 1)
