@@ -18,7 +18,7 @@ import numpy as np
 from edgecnn_converters.tflite.micro import has_micro, run_on_micro
 
 HOME = Path(os.environ.get("EDGECNN_RUNTIMES", "~/.cache/edgecnn/runtimes")).expanduser()
-GUESTS = Path(__file__).parent / "guests"
+DRIVERS = Path(__file__).parent / "runtime_drivers"
 NODE_MODULES = HOME / "web" / "node_modules"
 FILES = ("model.onnx", "model.tflite", "model.photo.onnx", "model.photo.tflite")
 
@@ -35,7 +35,7 @@ def run_in_python(python: Sequence[str | Path], file: Path, images: np.ndarray) 
     with tempfile.TemporaryDirectory() as folder:
         given, answered = Path(folder, "images.npy"), Path(folder, "outputs.npy")
         np.save(given, images)
-        done = subprocess.run([*python, GUESTS / "plain.py", file, given, answered], capture_output=True, text=True)
+        done = subprocess.run([*python, DRIVERS / "plain.py", file, given, answered], capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(done.stderr)
         return np.load(answered)
@@ -61,7 +61,7 @@ def run_in_chromium(file: Path, images: np.ndarray) -> np.ndarray:
     from playwright.sync_api import sync_playwright
 
     with tempfile.TemporaryDirectory() as folder, served(Path(folder)) as url, sync_playwright() as driver:
-        for path in (file.resolve(), NODE_MODULES, GUESTS / "web.html"):
+        for path in (file.resolve(), NODE_MODULES, DRIVERS / "web.html"):
             Path(folder, path.name).symlink_to(path)
         images.tofile(Path(folder, "images.bin"))
         page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()

@@ -15,7 +15,7 @@ import numpy as np
 
 import edgecnn
 from edgecnn.data import Dataset, open_data
-from edgecnn.runs import UNFINISHED_RECORD, Run, is_run
+from edgecnn.models.runs import UNFINISHED_RECORD, Run, is_run
 
 PUBLISHED = {
     "two-conv": "see the curve",

@@ -22,8 +22,8 @@ import stock
 import edgecnn
 import edgecnn.exporting.job  # Imported ahead, as the stock side's libraries are.
 from edgecnn.data import open_data
+from edgecnn_converters.conventions import InputConvention
 from edgecnn_converters.loading import load_model
-from edgecnn_converters.scaling import Scale
 
 RECIPES = ("edge", "two-conv", "three-conv", "one-conv", "lenet")
 ROUNDS, SECONDS_A_TURN = 25, 0.01
@@ -47,7 +47,7 @@ def export_both_ways(net: Net, folder: Path) -> tuple[np.ndarray, np.ndarray]:
 
     model, data = load_model(net.model).keras_model, open_data(net.data)
     pixels = [split.pixels(model.input_shape[1:]) for split in (data.train.balanced_sample(500), data.test)]
-    calibration, test = map(Scale.parse(net.scale).apply, pixels)
+    calibration, test = map(InputConvention.parse(net.scale).apply, pixels)
     tflite = stock.to_int8_tflite(model, calibration, folder / "stock.tflite")
     onnx = stock.to_int8_onnx(stock.to_float_onnx(model, folder / "float.onnx"), calibration, folder / "stock.onnx")
     outputs = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-from edgecnn.tensorflow_setup import require_tensorflow
+from edgecnn.models.tensorflow_setup import require_tensorflow
 
 # The stock side gets the same TensorFlow settings as ours.
 require_tensorflow("The stock route")

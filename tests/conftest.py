@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import edgecnn
-from edgecnn.tensorflow_setup import require_tensorflow
+from edgecnn.models.tensorflow_setup import require_tensorflow
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 # The nets here are too small to gain from threads, and `make test` runs two workers.

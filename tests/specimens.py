@@ -11,9 +11,11 @@ from keras import layers
 from typer.testing import CliRunner
 
 from edgecnn.cli import app
+from edgecnn.data.arrays import split_of
+from edgecnn.metrics.predictions import Predictions
+from edgecnn_converters.conventions import InputConvention
 from edgecnn_converters.loading import load_model
-from edgecnn_converters.scaling import Scale
-from edgecnn_converters.source import SourceModel, find_contract
+from edgecnn_converters.source import SourceModel, find_io_spec
 from edgecnn_runtime.card import ModelCard
 
 ROOT = Path(__file__).parents[1]
@@ -33,9 +35,17 @@ def json_of(*arguments, exit_code=0):
 
 def source_of(model, scale="0..1", labels=None):
     loaded = load_model(model)
-    contract = find_contract(loaded, None)
-    card = ModelCard(labels or tuple(map(str, range(contract.classes))), contract.shape, source=loaded.fingerprint)
-    return SourceModel(loaded, contract, Scale.parse(scale), card)
+    io = find_io_spec(loaded, None)
+    card = ModelCard(labels or tuple(map(str, range(io.classes))), io.shape, source=loaded.fingerprint)
+    return SourceModel(loaded, io, InputConvention.parse(scale), card)
+
+
+def predictions_of(probabilities, truth=None, labels=None):
+    """On pictures that all differ."""
+    count, classes = probabilities.shape
+    images = np.arange(count, dtype=np.uint32).view(np.uint8).reshape(count, 2, 2, 1)
+    labels = labels or tuple(map(str, range(classes)))
+    return Predictions(labels, split_of(images, truth), images, probabilities.astype(np.float32))
 
 
 def with_random_weights(model):

@@ -9,22 +9,33 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn_converters.batches import batches
-from edgecnn_converters.calibration import Activations, Calibration, Ranges
-from edgecnn_converters.graph import Graph
-from edgecnn_converters.rewrites.thin_convolutions import thicken_thin_convolutions
-from edgecnn_converters.rounding import with_compensated_weights
+from edgecnn_converters.graph.ir import Graph
+from edgecnn_converters.graph.rewrites.thin_convolutions import thicken_thin_convolutions
+from edgecnn_converters.quantization.calibration import Activations, Calibration, Ranges
+from edgecnn_converters.quantization.gptq import round_with_gptq
 from edgecnn_converters.source import SourceModel
-from edgecnn_runtime.card import Format, ModelCard, Quantization, seal
+from edgecnn_runtime.card import Format, ModelCard, seal
+from edgecnn_runtime.precision import Precision
 
 
 @dataclass(frozen=True)
 class Plan:
-    quantization: Quantization
+    precision: Precision
     calibration: Calibration = "minmax"
     float_layers: frozenset[str] = frozenset()
     """Layers that int8 leaves alone."""
-    compensated: bool = False
-    """Whether weights are rounded so that their errors cancel, and not each to the nearest step."""
+    gptq: bool = False
+    """Whether weights are rounded with GPTQ, and not each to the nearest step."""
+
+    def to_json(self) -> dict[str, object]:
+        if not self.precision.integer_arithmetic:
+            return {"precision": self.precision.name}
+        return {
+            "precision": self.precision.name,
+            "calibration": self.calibration,
+            "rounding": "gptq" if self.gptq else "nearest",
+            "float_layers": sorted(self.float_layers),
+        }
 
 
 class Converter(ABC):
@@ -46,29 +57,29 @@ class Converter(ABC):
 
     def convert(self, plan: Plan, front_end: Graph | None = None) -> bytes:
         """A finished file. With a `front_end`, it takes what that takes, and has it inside in float."""
-        card = replace(self.source.card, quantization=plan.quantization)
+        card = replace(self.source.card, quantization=plan.precision.name)
         if front_end:
             card = replace(
                 card, input_shape=front_end.input_shape, preprocessing="resize", front_end=card.preprocessing
             )
         return seal(self._convert(plan, card, front_end))
 
-    def _int8_model(self, compensated: bool = False) -> bytes:
+    def _int8_model(self, gptq: bool = False) -> bytes:
         """Still float, but arranged for the integer kernels."""
-        if compensated not in self._int8_models:
+        if gptq not in self._int8_models:
             graph = self.source.graph.copy()
-            if compensated:
-                graph = with_compensated_weights(graph, self._images, self.weight_limit, self.dense_per_tensor)
+            if gptq:
+                graph = round_with_gptq(graph, self._images, self.weight_limit, self.dense_per_tensor)
             thicken_thin_convolutions(graph, self.thin_channels if self._thicken else ())
-            self._int8_models[compensated] = self._prepare_int8(graph)
-        return self._int8_models[compensated]
+            self._int8_models[gptq] = self._prepare_int8(graph)
+        return self._int8_models[gptq]
 
     def _calibrated(self, plan: Plan) -> tuple[bytes, Ranges]:
-        model = self._int8_model(plan.compensated)
-        if plan.compensated not in self._ranges:
+        model = self._int8_model(plan.gptq)
+        if plan.gptq not in self._ranges:
             floats = (batch.astype(np.float32) for batch in batches(self._images))
-            self._ranges[plan.compensated] = Ranges(self.activations(model, floats))
-        return model, self._ranges[plan.compensated]
+            self._ranges[plan.gptq] = Ranges(self.activations(model, floats))
+        return model, self._ranges[plan.gptq]
 
     @property
     def _images(self) -> NDArray[np.uint8]:

@@ -18,7 +18,7 @@ def bench(
 ) -> None:
     """Measure files' size, load time, latency, throughput and memory."""
     import edgecnn
-    from edgecnn.answers import figures_of
+    from edgecnn.metrics.scores import figures_of
     from edgecnn.parity.reports import size_text
 
     with command(verbose):

@@ -16,9 +16,9 @@ def evaluate(
 ) -> None:
     """Measure the accuracy of a model or an exported file on test images, for each class too."""
     import edgecnn
-    from edgecnn.answers import figures_of
     from edgecnn.cli.progress import long_command
     from edgecnn.files import check_report_path
+    from edgecnn.metrics.scores import figures_of
 
     with long_command(verbose) as listener:
         if report:

@@ -31,8 +31,8 @@ def export(
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
+    from edgecnn.commands.bench import with_latencies
     from edgecnn.files import check_report_path
-    from edgecnn.timing import with_latencies
 
     with long_command(verbose) as listener:
         if report:

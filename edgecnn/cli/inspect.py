@@ -4,7 +4,7 @@ from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, print_table, results
 
 if TYPE_CHECKING:
-    from edgecnn.inspection import Inspection
+    from edgecnn.commands.inspect import Inspection
 
 _LABELS_SHOWN = 30
 
@@ -18,8 +18,8 @@ def inspect(
 ) -> None:
     """Show what is inside a model or a file: inputs, outputs, labels, ops, layers, and where the bytes go."""
     import edgecnn
-    from edgecnn.answers import figures_of
     from edgecnn.cli.progress import long_command
+    from edgecnn.metrics.scores import figures_of
 
     with long_command(verbose) as listener:
         found = edgecnn.inspect(model, image_size=image_size, allow_code=allow_code, listener=listener)
@@ -32,7 +32,7 @@ def inspect(
 
 
 def _show(found: "Inspection") -> None:
-    from edgecnn.parity.reports import precision_text, size_text
+    from edgecnn.parity.reports import size_text
 
     contents, card = found.contents, found.card
     results.print(f"{found.name}: {found.format}, {size_text(found.bytes or 0)}")
@@ -43,7 +43,9 @@ def _show(found: "Inspection") -> None:
     results.print(f"Labels: {', '.join(contents.labels[:_LABELS_SHOWN]) or 'none stored'}{more}")
     if card:
         preprocessing = f"{card.front_end}, inside the file" if card.front_end else card.preprocessing
-        results.print(f"Card: {precision_text(card.quantization)}; preprocessing {preprocessing}; source {card.source}")
+        results.print(f"Card: {card.precision.title}; preprocessing {preprocessing}; source {card.source}")
+    if found.plan:
+        results.print("Plan: " + "; ".join(f"{key.replace('_', ' ')} {value}" for key, value in found.plan.items()))
     if contents.oldest_runtime:
         results.print(f"Oldest runtime: {contents.oldest_runtime}")
     layers = [

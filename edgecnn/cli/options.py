@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from edgecnn.exporting.options import Input, Quantize
+from edgecnn.exporting.options import QUANTIZE, Input
 from edgecnn.training.recipes import RECIPES
 from edgecnn_runtime.card import Preprocessing
 
@@ -25,7 +25,10 @@ Data = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace a trained model, or the export of another one.")]
 MaxDrop = Annotated[str, Option(help="The accuracy that an export may lose, in points, with the % sign.")]
-QuantizeOption = Annotated[Quantize, Option(help="auto ships int8 if that passes parity, else a higher precision.")]
+QuantizeOption = Annotated[
+    str,
+    Option(metavar=f"[{'|'.join(QUANTIZE)}]", help="auto ships int8 if that passes parity, else a higher precision."),
+]
 InputOption = Annotated[
     Input | None, Option(help="photo files prepare an RGB picture themselves. Default: both for an ink model.")
 ]

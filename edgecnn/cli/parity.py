@@ -30,9 +30,9 @@ def parity(
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import PARITY_FAILED, UNPROVEN, show_verdicts
+    from edgecnn.commands.bench import with_latencies
     from edgecnn.files import append_text, check_report_path, write_file
     from edgecnn.parity.reports import to_junit, to_markdown
-    from edgecnn.timing import with_latencies
 
     with long_command(verbose) as listener:
         for path in filter(None, (junit, markdown, report)):

@@ -6,7 +6,7 @@ from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, results
 
 if TYPE_CHECKING:
-    from edgecnn.runs import Run
+    from edgecnn.models.runs import Run
 
 
 def train(

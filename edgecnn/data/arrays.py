@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data.split import Indices, Pixels
+from edgecnn.data.split import Indices, Pixels, Split
 from edgecnn.data.storage import in_chunks, rows_of
 from edgecnn.errors import DataError
 from edgecnn_runtime.card import Preprocessing, Shape
@@ -30,6 +30,7 @@ class ArrayImages:
     """What brings the values to 0..255."""
     origin: str
     title: str
+    names: NDArray[np.str_] | None = None
 
     @classmethod
     def of(cls, values: NDArray[Any], origin: str, title: str) -> Self:
@@ -45,7 +46,7 @@ class ArrayImages:
         return len(self.values)
 
     def name(self, index: int) -> str:
-        return f"{self.title} {index}"
+        return f"{self.title} {index}" if self.names is None else str(self.names[index])
 
     def shapes(self, indices: Indices) -> Iterator[Shape]:
         _, height, width, channels = self.values.shape
@@ -71,6 +72,13 @@ class ArrayImages:
         if values.dtype.kind == "f" or self.scale != 1:
             values = np.rint(values.astype(np.float32) * self.scale).clip(0, 255)
         return np.asarray(values, np.uint8)
+
+
+def split_of(
+    images: Pixels, truth: NDArray[np.int64] | None = None, title: str = "image", names: NDArray[np.str_] | None = None
+) -> Split:
+    """Pixels that are already in memory."""
+    return Split(ArrayImages(images, 1, title, title, names), np.arange(len(images)), truth)
 
 
 def _channels_last(values: NDArray[Any], origin: str) -> NDArray[Any]:

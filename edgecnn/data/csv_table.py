@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn.data.csv_columns import Columns, Row, as_number, find_columns
-from edgecnn.data.parts import Contents, Part, array_part, by_split, split_named_in
+from edgecnn.data.parts import Part, Parts, array_part, by_split, split_named_in
 from edgecnn.data.storage import collect, open_file
 from edgecnn.errors import DataError
 from edgecnn_runtime.pictures import find_pictures
@@ -36,13 +36,13 @@ def holds_csv(path: Path) -> bool:
     return path.is_dir() and bool(_tables_in(path)) and all(picture.parent == path for picture in find_pictures(path))
 
 
-def read_csv(path: Path) -> Contents:
-    return Contents({"train": _read_table(path, "image")})
+def read_csv(path: Path) -> Parts:
+    return Parts({"train": _read_table(path, "image")})
 
 
-def read_csv_folder(folder: Path) -> Contents:
+def read_csv_folder(folder: Path) -> Parts:
     tables = by_split(_tables_in(folder), folder)
-    return Contents({split: _read_table(folder / name, f"{split} image") for split, name in tables.items()})
+    return Parts({split: _read_table(folder / name, f"{split} image") for split, name in tables.items()})
 
 
 def _tables_in(folder: Path) -> list[str]:

@@ -71,17 +71,22 @@ class Dataset:
         """The data with its classes numbered as a model with these labels numbers them."""
         if not self.classes:
             return self
-        position = {class_name(label): index for index, label in enumerate(labels)}
-        used = np.unique(np.concatenate([split.labels for split in self._splits() if split.labels is not None]))
-        if lacking := [self.classes[index] for index in used if class_name(self.classes[index]) not in position]:
-            listed = ", ".join(labels[:20]) + (f" and {len(labels) - 20} more" if len(labels) > 20 else "")
-            raise DataError(f"{self.source} has a class '{lacking[0]}' that the model lacks. Its labels are: {listed}.")
-        numbers = np.array([position.get(class_name(name), -1) for name in self.classes], np.int64)
         train, validation, test = (
-            None if split is None else replace(split, labels=numbers[split.labels])
-            for split in (self.train, self.validation, self.test)
+            split and self.renumber(split, labels) for split in (self.train, self.validation, self.test)
         )
         return replace(self, classes=tuple(labels), train=train, validation=validation, test=test)
+
+    def renumber(self, split: Split, labels: Sequence[str]) -> Split:
+        """Some of this data's pictures, with their classes numbered as `labels` numbers them."""
+        if split.labels is None:
+            return split
+        position = {class_name(label): index for index, label in enumerate(labels)}
+        numbers = np.array([position.get(class_name(name), -1) for name in self.classes], np.int64)[split.labels]
+        if (numbers < 0).any():
+            lacking = self.classes[split.labels[numbers < 0].min()]
+            listed = ", ".join(labels[:20]) + (f" and {len(labels) - 20} more" if len(labels) > 20 else "")
+            raise DataError(f"{self.source} has a class '{lacking}' that the model lacks. Its labels are: {listed}.")
+        return replace(split, labels=numbers)
 
     def input_shape(self, image_size: int | None = None) -> Shape:
         """The shape to train at: the images' own where that is uniform and small; grey if all of them are."""

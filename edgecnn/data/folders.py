@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecnn.data.parts import Contents, Part, SplitName, by_split, split_named_in
+from edgecnn.data.parts import Part, Parts, SplitName, by_split, split_named_in
 from edgecnn.data.picture_files import PictureFiles
 from edgecnn.errors import DataError
 from edgecnn_runtime.pictures import PICTURE_SUFFIXES, find_pictures
@@ -19,11 +19,11 @@ def holds_pictures(path: Path) -> bool:
     return path.is_dir() and any(find_pictures(path))
 
 
-def read_folders(folder: Path) -> Contents:
+def read_folders(folder: Path) -> Parts:
     depth = len(folder.parts)
     names = ["/".join(path.parts[depth:]) for path in find_pictures(folder)]
     notes = _note("are not pictures of a known format", _other_files(folder, names))
-    return Contents(_read_level(folder, "", names, notes), notes)
+    return Parts(_read_level(folder, "", names, notes), notes)
 
 
 def _read_level(folder: Path, prefix: str, names: list[str], notes: list[str]) -> dict[SplitName, Part]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data.parts import Contents, array_part, by_split
+from edgecnn.data.parts import Parts, array_part, by_split
 from edgecnn.data.storage import open_file, read_array
 from edgecnn.errors import DataError
 
@@ -20,7 +20,7 @@ def holds_idx(path: Path) -> bool:
     return path.is_dir() and bool(_files_in(path))
 
 
-def read_idx(folder: Path) -> Contents:
+def read_idx(folder: Path) -> Parts:
     files = _files_in(folder)
     parts = {}
     for split, name in by_split({name for name, _ in files}, folder).items():
@@ -31,7 +31,7 @@ def read_idx(folder: Path) -> Contents:
                 f"{folder} lacks {lacking}, zipped or not. Put it beside {(images or labels or folder).name}."
             )
         parts[split] = array_part(_read_file(images), _read_file(labels), str(images), f"{split} image")
-    return Contents(parts)
+    return Parts(parts)
 
 
 def _files_in(folder: Path) -> dict[tuple[str, str], Path]:

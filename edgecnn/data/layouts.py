@@ -10,11 +10,11 @@ from edgecnn.data.folders import holds_pictures, read_folders
 from edgecnn.data.idx import holds_idx, read_idx
 from edgecnn.data.named import NAMED
 from edgecnn.data.npz import is_npz, read_npz
-from edgecnn.data.parts import Contents, assemble
+from edgecnn.data.parts import Parts, assemble
 from edgecnn.errors import DataError
 
 # How to recognize each layout, and how to read it. The first that fits is used.
-LAYOUTS: tuple[tuple[Callable[[Path], bool], Callable[[Path], Contents]], ...] = (
+LAYOUTS: tuple[tuple[Callable[[Path], bool], Callable[[Path], Parts]], ...] = (
     (is_npz, read_npz),
     (is_csv, read_csv),
     (holds_idx, read_idx),
@@ -44,7 +44,7 @@ def open_data(source: str | os.PathLike[str]) -> Dataset:
     )
 
 
-def _read(path: Path) -> Contents | None:
+def _read(path: Path) -> Parts | None:
     for fits, read in LAYOUTS:
         if fits(path):
             return read(path)

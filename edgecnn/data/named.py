@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from edgecnn.data.npz import read_npz
-from edgecnn.data.parts import Contents, array_part
+from edgecnn.data.parts import Parts, array_part
 from edgecnn.errors import DataError
 from edgecnn_runtime.errors import first_line, require_extra
 
@@ -22,15 +22,15 @@ _FASHION = ("T-shirt/top", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Sh
 _CIFAR10 = ("airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck")
 
 
-def _read_sample() -> Contents:
+def _read_sample() -> Parts:
     note = (
         f"{SAMPLE} is a sample of MNIST: 3,000 training and 2,000 test digits of its 70,000. "
         "To train on the whole, pass --data mnist (a download) or a folder of its IDX files."
     )
-    return Contents(read_npz(Path(__file__).with_name("mnist_sample.npz")).parts, [note])
+    return Parts(read_npz(Path(__file__).with_name("mnist_sample.npz")).parts, [note])
 
 
-def _download(name: str, classes: tuple[str, ...]) -> Contents:
+def _download(name: str, classes: tuple[str, ...]) -> Parts:
     require_extra("train", "keras", f"Downloading {name}")
     import keras
 
@@ -49,7 +49,7 @@ def _download(name: str, classes: tuple[str, ...]) -> Contents:
     finally:
         socket.setdefaulttimeout(usual_timeout)
     names = np.array(classes)
-    return Contents(
+    return Parts(
         {
             "train": array_part(train[0], names[train[1]], name, "train image"),
             "test": array_part(test[0], names[test[1]], name, "test image"),
@@ -57,7 +57,7 @@ def _download(name: str, classes: tuple[str, ...]) -> Contents:
     )
 
 
-NAMED: dict[str, Callable[[], Contents]] = {
+NAMED: dict[str, Callable[[], Parts]] = {
     SAMPLE: _read_sample,
     "mnist": partial(_download, "mnist", _DIGITS),
     "fashion-mnist": partial(_download, "fashion-mnist", _FASHION),

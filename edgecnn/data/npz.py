@@ -7,7 +7,7 @@ from typing import Any
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from edgecnn.data.parts import Contents, array_part, by_split, words_in
+from edgecnn.data.parts import Parts, array_part, by_split, words_in
 from edgecnn.data.storage import open_file, read_array
 from edgecnn.errors import DataError
 
@@ -19,7 +19,7 @@ def is_npz(path: Path) -> bool:
     return path.suffix.lower() == ".npz" and path.is_file()
 
 
-def read_npz(path: Path) -> Contents:
+def read_npz(path: Path) -> Parts:
     with open_file(path) as stream, zipfile.ZipFile(stream) as archive:
         keys = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         label_keys = [key for key in keys if words_in(key) & _LABEL_WORDS and "names" not in words_in(key)]
@@ -40,7 +40,7 @@ def read_npz(path: Path) -> Contents:
             for split, key in images.items()
         }
     unused = [key for key in keys if key not in {*images.values(), *labels.values()}]
-    return Contents(parts, [f"These arrays of {path.name} are not used: {', '.join(unused)}."] if unused else [])
+    return Parts(parts, [f"These arrays of {path.name} are not used: {', '.join(unused)}."] if unused else [])
 
 
 def _read_member(archive: zipfile.ZipFile, key: str, path: Path) -> NDArray[Any]:

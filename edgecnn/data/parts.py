@@ -34,7 +34,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Contents:
+class Parts:
     parts: dict[SplitName, Part]
     notes: list[str] = field(default_factory=list)
 
@@ -85,7 +85,7 @@ def _flat_labels(labels: NDArray[Any], origin: str) -> NDArray[Any]:
     return labels.astype(np.int64)
 
 
-def assemble(source: str, contents: Contents) -> Dataset:
+def assemble(source: str, contents: Parts) -> Dataset:
     notes = list(contents.notes)
     parts = {name: part for name, part in contents.parts.items() if part.labels is not None} or contents.parts
     notes += [

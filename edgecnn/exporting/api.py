@@ -7,18 +7,22 @@ from pathlib import Path
 from typing import Any, get_args
 
 from edgecnn.data import Dataset
+from edgecnn.data.labels import LabelsOption
+from edgecnn.data.split_policy import EXPORTING
 from edgecnn.errors import OutputError, UsageError
-from edgecnn.exporting.options import Formats, Input, Quantize, check_choice, file_name
+from edgecnn.exporting.options import QUANTIZE, Formats, Input, check_choice, file_name
+from edgecnn.exporting.plan_file import plan_files
 from edgecnn.files import StrPath, check_writable, locked, write_files
-from edgecnn.labels import LabelsOption
 from edgecnn.listener import SILENT, Listener
-from edgecnn.original import Origin
+from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
+from edgecnn.models.opening import open_original
+from edgecnn.models.request import ModelRequest
+from edgecnn.models.tensorflow_setup import require_tensorflow
 from edgecnn.parity.reference import MOST_PIXEL_BYTES, REFERENCE_PATH
 from edgecnn.parity.results import ParityResult
-from edgecnn.parity.statistics import DEFAULT_BUDGET, parse_budget
-from edgecnn.tensorflow_setup import require_tensorflow
 from edgecnn_runtime.card import Format, ModelCard, Preprocessing, read_card
 from edgecnn_runtime.errors import ModelFileError
+from edgecnn_runtime.precision import PRECISIONS
 
 EXPORTS = Path("exports")
 
@@ -27,7 +31,7 @@ def export(
     model: Any = None,
     format: Formats = "all",
     *,
-    quantize: Quantize = "auto",
+    quantize: str = "auto",
     input: Input | None = None,
     data: StrPath | Dataset | None = None,
     out: StrPath | None = None,
@@ -46,46 +50,50 @@ def export(
     A file that parity rejects is not written: its entry in the result has `shipped` False.
     """
     check_choice("format", format, Formats)
-    check_choice("quantize", quantize, Quantize)
+    check_choice("quantize", quantize, QUANTIZE)
     check_choice("input", input, Input)
     check_choice("preprocess", preprocess, Preprocessing)
     budget = parse_budget(max_drop)
-    origin = Origin.find(
+    request = ModelRequest.find(
         model, data, listener, scale=scale, labels=labels, image_size=image_size, allow_code=allow_code
     )
-    if quantize == "int8" and origin.dataset is None:
+    precision = PRECISIONS.get(quantize)
+    if precision and precision.integer_arithmetic and request.dataset is None:
         raise UsageError("int8 needs real images to calibrate and to prove. Give them as --data.")
-    folder = Path(out) if out is not None else origin.run.folder if origin.run else EXPORTS / _name_of(origin.model)
+    folder = Path(out) if out is not None else request.run.folder if request.run else EXPORTS / _name_of(request.model)
     check_writable(folder)
     require_tensorflow("Exporting")
     from edgecnn.exporting.c_array import c_sources, has_c_sources, refuse_to_replace_sources
-    from edgecnn.exporting.note import note_files
+    from edgecnn.exporting.usage_readme import usage_files
 
     makes_micro_file = format != "onnx" and input != "photo"
     # Sources from an earlier export are renewed, or a firmware would go on shipping the old model.
     c_array = c_array or (makes_micro_file and has_c_sources(folder))
-    if c_array and (quantize == "fp16" or not makes_micro_file):
+    if c_array and ((precision and not precision.runs_on_micro) or not makes_micro_file):
         raise UsageError(
             f"The C array in {folder} is for TFLite Micro, which takes --format tflite, --input tensor and no fp16."
         )
     if c_array and not force:
         refuse_to_replace_sources(folder)
 
-    source = origin.open(preprocess, listener)
-    inputs = _inputs_for(source.card, input)
+    original = open_original(request, preprocess, listener)
+    inputs = _inputs_for(original.card, input)
     if not force:
-        _refuse_to_replace(folder, source.card)
+        _refuse_to_replace(folder, original.card)
     from edgecnn.exporting.job import ExportJob
+    from edgecnn.parity.recording import record_reference
 
-    job = ExportJob(origin, source, budget, listener, with_photo="photo" in inputs, for_micro=c_array)
+    splits = request.splits(original.labels, EXPORTING)
+    reference = record_reference(request, original, splits.test if splits else None, "photo" in inputs, listener)
+    job = ExportJob(original, splits, reference, listener, for_micro=c_array)
     formats = get_args(Format) if format == "all" else (format,)
     checks = []
     files: dict[Path, bytes] = {}
     for format, input in product(formats, inputs):
-        check, content = job.make(folder, format, input, quantize)
+        check, content, plan = job.make(folder, format, input, quantize, budget)
         checks.append(check)
         if check.shipped:
-            files |= {check.path: content, **note_files(check, content)}
+            files |= {check.path: content, **usage_files(check, content), **plan_files(check.path, content, plan)}
             if c_array and (format, input) == ("tflite", "tensor"):
                 files |= c_sources(folder, content)
 
@@ -94,14 +102,14 @@ def export(
         with locked(folder):
             if not force:
                 # Again, since another command may have written here meanwhile.
-                _refuse_to_replace(folder, source.card)
-            write_files({folder / REFERENCE_PATH: job.reference.to_bytes(), **files})
-        if job.reference.tensor.images.nbytes > MOST_PIXEL_BYTES:
-            kept = MOST_PIXEL_BYTES // job.reference.tensor.images[0].size
+                _refuse_to_replace(folder, original.card)
+            write_files({folder / REFERENCE_PATH: reference.to_bytes(), **files})
+        if reference.tensor.images.nbytes > MOST_PIXEL_BYTES:
+            kept = MOST_PIXEL_BYTES // reference.tensor.images[0].size
             listener.note(
                 f"{folder / REFERENCE_PATH} holds {kept:,} of the test images, which is its limit at this size."
             )
-    return ParityResult(tuple(checks), budget, job.reference.synthetic)
+    return ParityResult(tuple(checks), budget, reference.synthetic)
 
 
 def _inputs_for(card: ModelCard, input: Input | None) -> tuple[Input, ...]:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from edgecnn.errors import OutputError
 from edgecnn.exporting.rendering import render
-from edgecnn_converters.contract import synthetic_pictures
-from edgecnn_converters.tflite.contents import tflite_contents
+from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.tflite.flatbuffer import ALIGNMENT
 from edgecnn_converters.tflite.micro import ample_arena, has_micro, run_on_micro
+from edgecnn_converters.tflite.summary import summarize_tflite
 from edgecnn_runtime.card import read_card
 
 SOURCES = ("model.h", "model.cc")
@@ -30,7 +30,9 @@ def c_sources(folder: Path, content: bytes) -> dict[Path, bytes]:
         "card": card,
         "measured": measured,
         "arena": 1024 * math.ceil((1.1 * measured if measured else ample_arena(content)) / 1024),
-        "ops": sorted({_METHODS.get(op.name, op.name.title().replace("_", "")) for op in tflite_contents(content).ops}),
+        "ops": sorted(
+            {_METHODS.get(op.name, op.name.title().replace("_", "")) for op in summarize_tflite(content).ops}
+        ),
         "labels": [_c_string(label) for label in card.labels],
         "rows": [row.hex(" ").replace(" ", ", 0x") for row in rows],
     }

@@ -4,15 +4,18 @@ from typing import Any, Literal, get_args
 
 from edgecnn.errors import UsageError
 from edgecnn_runtime.card import Format
+from edgecnn_runtime.precision import PRECISIONS
 
 Formats = Literal["tflite", "onnx", "all"]
-Quantize = Literal["auto", "int8", "fp16", "none"]
 Input = Literal["tensor", "photo"]
+QUANTIZE = ("auto", *PRECISIONS)
 
 
 def check_choice(option: str, value: str | None, choices: Any) -> None:
-    if value is not None and value not in get_args(choices):
-        raise UsageError(f"--{option} must be one of {', '.join(get_args(choices))}, not '{value}'.")
+    """`choices` is a tuple or a Literal."""
+    choices = get_args(choices) or choices
+    if value is not None and value not in choices:
+        raise UsageError(f"--{option} must be one of {', '.join(choices)}, not '{value}'.")
 
 
 def file_name(format: Format, input: Input) -> str:

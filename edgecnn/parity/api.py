@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Any
 
 from edgecnn.data import Dataset
+from edgecnn.data.labels import LabelsOption
+from edgecnn.data.split_policy import JUDGING
 from edgecnn.errors import UsageError
 from edgecnn.files import StrPath
-from edgecnn.labels import LabelsOption
 from edgecnn.listener import SILENT, Listener
-from edgecnn.model_file import ModelFile
-from edgecnn.original import Origin
+from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
+from edgecnn.models.model_files import ModelFile, open_model_file
+from edgecnn.models.opening import open_original
+from edgecnn.models.request import ModelRequest
 from edgecnn.parity.reference import Reference
 from edgecnn.parity.reports import explain, is_accepted
 from edgecnn.parity.results import Check, ParityResult
-from edgecnn.parity.statistics import DEFAULT_BUDGET, parse_budget
 from edgecnn.parity.verdict import check_file
 from edgecnn_runtime.backends import Provider
 from edgecnn_runtime.card import Preprocessing
@@ -50,23 +52,23 @@ def check_parity(
             )
         stored = Reference.open(reference)
         _, height, width, channels = stored.tensor.images.shape
-        opened = [ModelFile.open(path, provider, (height, width, channels)) for path in paths]
+        opened = [open_model_file(path, provider, (height, width, channels)) for path in paths]
         return ParityResult(tuple(check_file(file, stored, budget) for file in opened), budget, stored.synthetic)
 
-    origin = Origin.find(
+    request = ModelRequest.find(
         source, data, listener, scale=scale, labels=labels, image_size=image_size, allow_code=allow_code
     )
-    opened = [ModelFile.open(path, provider, origin.data_shape()) for path in paths]
-    if origin.dataset is None and (int8 := [file.path for file in opened if file.quantization == "int8"]):
+    opened = [open_model_file(path, provider, request.data_shape()) for path in paths]
+    if request.dataset is None and (int8 := [file.path for file in opened if file.precision.integer_arithmetic]):
         raise UsageError(f"{int8[0]} is int8, which only real images can prove. Give them as --data.")
     cards = [file.card for file in opened if file.card]
-    if cards and origin.labels is None and not (origin.dataset and origin.dataset.classes):
-        origin = replace(origin, labels=cards[0].labels)
+    if cards and request.labels is None and not (request.dataset and request.dataset.classes):
+        request = replace(request, labels=cards[0].labels)
     checks: dict[ModelFile, Check] = {}
     for preprocessing in dict.fromkeys(map(_preprocessing_of, opened)):
         alike = [file for file in opened if _preprocessing_of(file) == preprocessing]
-        checks |= _check_against_source(alike, origin, preprocessing, budget, layers, listener)
-    return ParityResult(tuple(checks[file] for file in opened), budget, origin.dataset is None)
+        checks |= _check_against_source(alike, request, preprocessing, budget, layers, listener)
+    return ParityResult(tuple(checks[file] for file in opened), budget, request.dataset is None)
 
 
 def assert_parity(
@@ -85,25 +87,23 @@ def _preprocessing_of(file: ModelFile) -> Preprocessing:
 
 def _check_against_source(
     files: list[ModelFile],
-    origin: Origin,
+    request: ModelRequest,
     preprocessing: Preprocessing,
     budget: float,
     layers: bool,
     listener: Listener,
 ) -> dict[ModelFile, Check]:
-    source = origin.open(preprocessing, listener)
+    original = open_original(request, preprocessing, listener)
     from edgecnn.parity.layers import with_layers
-    from edgecnn.parity.recording import record_reference, with_photos
+    from edgecnn.parity.recording import record_reference
 
-    test = origin.held_out(source.card.labels)
-    reference = record_reference(origin, source, test, listener)
-    photo_files = [file for file in files if file.card and file.card.front_end]
-    if photo_files:
-        reference = with_photos(reference, source, test)
+    splits = request.splits(original.labels, JUDGING)
+    with_photos = any(file.takes_photos for file in files)
+    reference = record_reference(request, original, splits.test if splits else None, with_photos, listener)
     checks = {}
     for file in files:
         listener.working(f"Checking {file.path}")
         checks[file] = check_file(file, reference, budget)
-        if layers and file not in photo_files:
-            checks[file] = with_layers(checks[file], file, source, reference.tensor)
+        if layers and not file.takes_photos:
+            checks[file] = with_layers(checks[file], file, original.source, reference.tensor)
     return checks

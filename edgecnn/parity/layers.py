@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.model_file import ModelFile
-from edgecnn.parity.reference import Cases
+from edgecnn.metrics.predictions import Predictions
+from edgecnn.models.model_files import ModelFile
 from edgecnn.parity.results import Check, LayerError
 from edgecnn_converters.formats import CONVERTERS
-from edgecnn_converters.graph import layer_name
-from edgecnn_converters.simulation import stored_results
+from edgecnn_converters.graph.ir import layer_name
+from edgecnn_converters.quantization.simulation import stored_results
 from edgecnn_converters.source import SourceModel
 
 _IMAGES = 8
@@ -24,16 +24,18 @@ _IMAGES = 8
 _DEPARTURE = 0.25
 
 
-def with_layers(check: Check, file: ModelFile, source: SourceModel, cases: Cases) -> Check:
+def with_layers(check: Check, file: ModelFile, source: SourceModel, cases: Predictions) -> Check:
     graph = source.graph
     # Logits are compared as probabilities, since int8 may clip those that do not matter.
     layers = stored_results(graph)
     nodes = [*layers[:-1], graph.output]
-    furthest_first = np.argsort(-np.abs(check.answers.probabilities - cases.probabilities).max(axis=1), kind="stable")
+    furthest_first = np.argsort(
+        -np.abs(check.predictions.probabilities - cases.probabilities).max(axis=1), kind="stable"
+    )
     images = cases.images[furthest_first[:_IMAGES]]
     expected = [values.numpy() for values in graph.function(outputs=nodes)(images.astype(np.float32))]
     # One at a time, since a file's batch size may be fixed.
-    fed = (file.raw_input(source.scale, image[np.newaxis]) for image in images)
+    fed = (file.fed_as(source.convention).raw_input(image[np.newaxis]) for image in images)
     runs = list(CONVERTERS[file.format].activations(file.content, fed))
     tensors = [np.stack([run[name] for run in runs]) for name in runs[0]]
 

@@ -4,16 +4,18 @@ import io
 import json
 import zipfile
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.data.arrays import split_of
 from edgecnn.errors import DataError
 from edgecnn.files import StrPath
-from edgecnn_converters.scaling import Scale
+from edgecnn.metrics.predictions import Predictions
+from edgecnn_converters.conventions import InputConvention
 from edgecnn_runtime.errors import first_line
 
 REFERENCE_VERSION = 1
@@ -22,34 +24,16 @@ MOST_PIXEL_BYTES = 128 << 20
 
 
 @dataclass(frozen=True)
-class Cases:
-    """Inputs, with what the original and the labels say of each."""
-
-    images: NDArray[np.uint8]
-    names: NDArray[np.str_]
-    probabilities: NDArray[np.float32]
-    truth: NDArray[np.int64] | None = None
-
-    def capped(self) -> Self:
-        """An even spread of as many as a reference file holds."""
-        count = MOST_PIXEL_BYTES // self.images[0].size
-        if count >= len(self.images):
-            return self
-        kept = np.linspace(0, len(self.images) - 1, count).astype(int)
-        return replace(self, **{name: array[kept] for name, array in vars(self).items() if array is not None})
-
-
-@dataclass(frozen=True)
 class Reference:
     labels: tuple[str, ...]
     source: str
     """The original's fingerprint."""
-    scale: Scale
+    convention: InputConvention
     noise_floor: float
     synthetic: bool
     """Whether the images are made up, for want of data."""
-    tensor: Cases
-    photo: Cases | None = None
+    tensor: Predictions
+    photo: Predictions | None = None
     """For photo files: RGB pictures, and the original's answers once the runtime has prepared them."""
 
     def to_bytes(self) -> bytes:
@@ -57,14 +41,14 @@ class Reference:
             "reference_version": REFERENCE_VERSION,
             "labels": self.labels,
             "source": self.source,
-            "scale": [self.scale.mean, self.scale.deviation],
+            "scale": [self.convention.mean, self.convention.deviation],
             "noise_floor": self.noise_floor,
             "synthetic": self.synthetic,
         }
         arrays = {"facts": np.array(json.dumps(facts))}
         for kind, cases in (("tensor", self.tensor), ("photo", self.photo)):
             if cases:
-                arrays |= {f"{kind}_{name}": array for name, array in vars(cases.capped()).items() if array is not None}
+                arrays |= {f"{kind}_{name}": array for name, array in _to_arrays(capped(cases)).items()}
         # As np.savez_compressed writes, but at the quickest level.
         file = io.BytesIO()
         with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
@@ -80,9 +64,9 @@ class Reference:
                 facts = json.loads(stored["facts"].item())
                 if facts["reference_version"] > REFERENCE_VERSION:
                     raise DataError(f"{path} was written by a later edgecnn. Upgrade edgecnn.")
-                tensor = Cases(**_arrays(stored, "tensor_"))
-                photo = Cases(**arrays) if (arrays := _arrays(stored, "photo_")) else None
-            scale = Scale(*map(tuple, facts["scale"]))
+                tensor = _from_arrays(stored, "tensor", facts["labels"])
+                photo = _from_arrays(stored, "photo", facts["labels"]) if "photo_images" in stored else None
+            scale = InputConvention(*map(tuple, facts["scale"]))
             return cls(
                 tuple(facts["labels"]), facts["source"], scale, facts["noise_floor"], facts["synthetic"], tensor, photo
             )
@@ -94,5 +78,19 @@ class Reference:
             ) from error
 
 
-def _arrays(stored: Any, prefix: str) -> dict[str, Any]:
-    return {name.removeprefix(prefix): stored[name] for name in stored if name.startswith(prefix)}
+def capped(cases: Predictions) -> Predictions:
+    """An even spread of as many as a reference file holds."""
+    count = min(len(cases), MOST_PIXEL_BYTES // cases.images[0].size)
+    return cases.take(np.linspace(0, len(cases) - 1, count).astype(int)) if count < len(cases) else cases
+
+
+def _to_arrays(cases: Predictions) -> dict[str, NDArray[Any]]:
+    names = np.array([cases.pictures.name(position) for position in range(len(cases))])
+    arrays: dict[str, NDArray[Any]] = {"images": cases.images, "names": names, "probabilities": cases.probabilities}
+    return arrays if cases.truth is None else arrays | {"truth": cases.truth}
+
+
+def _from_arrays(stored: Any, kind: str, labels: list[str]) -> Predictions:
+    images = stored[f"{kind}_images"]
+    pictures = split_of(images, stored.get(f"{kind}_truth"), names=stored[f"{kind}_names"])
+    return Predictions(tuple(labels), pictures, images, stored[f"{kind}_probabilities"])

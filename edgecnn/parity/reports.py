@@ -3,9 +3,8 @@
 import re
 from xml.etree import ElementTree
 
+from edgecnn.metrics.paired import PairedCounts
 from edgecnn.parity.results import Check, ParityResult
-from edgecnn.parity.statistics import PairedCounts
-from edgecnn_runtime.card import Quantization
 
 _LISTED = 5
 _ENOUGH_FOR_ACCURACY = 500
@@ -23,7 +22,7 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
         {
             "File": check.path.name if names_differ else str(check.path),
             "Format": check.format,
-            "Precision": precision_text(check.quantization),
+            "Precision": check.precision.title,
             "Size": size_text(check.bytes),
             "Latency": None if check.latency is None else f"{check.latency * 1e6:,.0f} us",
             "Accuracy": None if check.accuracy is None else f"{check.accuracy:.2%}",
@@ -47,10 +46,6 @@ def few_images_caveat(result: ParityResult) -> str | None:
         f"With only {check.images:,} test images, the original's true accuracy could be anywhere from "
         f"{max(0.0, right.lower_bound):.0%} to {right.upper_bound:.0%}."
     )
-
-
-def precision_text(quantization: Quantization) -> str:
-    return "float" if quantization == "none" else quantization
 
 
 def size_text(size: int) -> str:

@@ -9,8 +9,10 @@ from typing import Any, Literal
 
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
-from edgecnn.answers import Answers, figures_of
-from edgecnn_runtime.card import Format, Quantization
+from edgecnn.metrics.predictions import Predictions
+from edgecnn.metrics.scores import figures_of
+from edgecnn_runtime.card import Format
+from edgecnn_runtime.precision import PRECISIONS, Precision
 
 Verdict = Literal["pass", "unproven", "fail"]
 _WORST_LAST: tuple[Verdict, ...] = ("pass", "unproven", "fail")
@@ -40,32 +42,38 @@ class LayerError:
     """Of the export's closest tensor, relative to the layer's own spread. None if no tensor has its size."""
 
 
-@dataclass(frozen=True)
-class Check:
-    """The verdict on one file. Accuracies and drops are fractions; without labels, accuracies and counts are None."""
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    """One model against another. Accuracies and drops are fractions; without labels, accuracies and counts are None."""
+
+    verdict: Verdict
+    reason: str
+    images: int = 0
+    source_accuracy: float | None = None
+    accuracy: float | None = None
+    lost: int | None = None
+    gained: int | None = None
+    disagreements: int = 0
+    drop_lower_bound: float | None = None
+    drop_upper_bound: float = 1.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check(Judgement):
+    """The verdict on one file."""
 
     path: Path
     format: Format
-    quantization: Quantization
+    quantization: str
     bytes: int
     provider: str
-    verdict: Verdict
-    reason: str
-    images: int
-    source_accuracy: float | None
-    accuracy: float | None
-    lost: int | None
-    gained: int | None
-    disagreements: int
-    drop_lower_bound: float | None
-    drop_upper_bound: float
     distance: float | None
     """None if an output is not finite."""
     explained_distance: float
     changed: tuple[ChangedAnswer, ...]
     """The first hundred, with the lost ones first."""
     suffered: tuple[ClassLoss, ...]
-    answers: Answers = field(repr=False, compare=False)
+    predictions: Predictions = field(repr=False, compare=False)
     layers: tuple[LayerError, ...] = ()
     departs_at: str | None = None
     shipped: bool = True
@@ -73,6 +81,10 @@ class Check:
     latency: float | None = None
     """Seconds for one image on one thread. Measured by `build`, and for a report."""
     notes: tuple[str, ...] = ()
+
+    @property
+    def precision(self) -> Precision:
+        return PRECISIONS[self.quantization]
 
 
 def _environment() -> dict[str, Any]:

@@ -5,13 +5,13 @@ from typing import Any
 
 import jinja2
 
-from edgecnn.answers import Score
 from edgecnn.files import StrPath, write_file
+from edgecnn.metrics.scores import Score
+from edgecnn.models.runs import Run
 from edgecnn.parity.reports import few_images_caveat, size_text, table_of
 from edgecnn.parity.results import Check, ParityResult
 from edgecnn.report import pictures
 from edgecnn.report.curves import DropAxis, curve
-from edgecnn.runs import Run
 
 REPORT = "report.html"
 
@@ -22,11 +22,11 @@ def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = 
     It shows test pictures, so it is as private as they are.
     """
     parts: dict[str, Any] = _parity_parts(result) if isinstance(result, ParityResult) else {"score": result}
-    answers = result.exports[0].answers if isinstance(result, ParityResult) else result.answers
-    parts |= {"labels": answers.labels, "samples": pictures.samples(answers)}
-    if answers.truth is not None:
-        parts["confusion"] = pictures.confusion(answers, answers.truth)
-        parts["mistakes"] = pictures.surest_mistakes(answers, answers.truth)
+    predictions = result.exports[0].predictions if isinstance(result, ParityResult) else result.predictions
+    parts |= {"labels": predictions.labels, "samples": pictures.samples(predictions)}
+    if predictions.truth is not None:
+        parts["confusion"] = pictures.confusion(predictions, predictions.truth)
+        parts["mistakes"] = pictures.surest_mistakes(predictions, predictions.truth)
     if run:
         steps = [point.step for point in run.history]
         parts["run"] = run
@@ -53,7 +53,7 @@ def _parity_parts(result: ParityResult) -> dict[str, Any]:
 def _changed_pictures(check: Check) -> list[pictures.Figure]:
     return [
         pictures.figure(
-            check.answers.images[change.position],
+            check.predictions.images[change.position],
             f"{change.original} \N{RIGHTWARDS ARROW} {change.export}",
             "" if change.label is None else f"is {change.label}",
         )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from edgecnn.answers import Answers
+from edgecnn.metrics.predictions import Predictions
 
 SHOWN = 24
 _THUMBNAIL = (96, 96)
@@ -37,29 +37,31 @@ def figure(image: NDArray[np.uint8], caption: str, detail: str = "") -> Figure:
     return Figure(_data_url(picture), caption, detail)
 
 
-def samples(answers: Answers) -> list[Figure]:
+def samples(predictions: Predictions) -> list[Figure]:
     """One of each class in turn."""
-    classes = answers.probabilities.argmax(axis=1) if answers.truth is None else answers.truth
+    classes = predictions.answers if predictions.truth is None else predictions.truth
     members = [np.flatnonzero(classes == number) for number in np.unique(classes)[:SHOWN]]
     rounds = SHOWN // len(members)
     chosen = [positions[turn] for turn in range(rounds) for positions in members if turn < len(positions)]
-    return [figure(answers.images[i], answers.labels[classes[i]]) for i in chosen]
+    return [figure(predictions.images[i], predictions.labels[classes[i]]) for i in chosen]
 
 
-def surest_mistakes(answers: Answers, truth: NDArray[np.int64]) -> list[Figure]:
-    given, confidence = answers.probabilities.argmax(axis=1), answers.probabilities.max(axis=1)
+def surest_mistakes(predictions: Predictions, truth: NDArray[np.int64]) -> list[Figure]:
+    given, confidence = predictions.answers, predictions.probabilities.max(axis=1)
     wrong = np.flatnonzero((given != truth) & np.isfinite(confidence))
     return [
-        figure(answers.images[i], f"{answers.labels[given[i]]}, {confidence[i]:.0%}", f"is {answers.labels[truth[i]]}")
+        figure(
+            predictions.images[i],
+            f"{predictions.labels[given[i]]}, {confidence[i]:.0%}",
+            f"is {predictions.labels[truth[i]]}",
+        )
         for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:SHOWN]]
     ]
 
 
-def confusion(answers: Answers, truth: NDArray[np.int64]) -> Confusion:
-    labels = answers.labels
-    cells, totals = np.unique(
-        np.stack([truth, answers.probabilities.argmax(axis=1)], axis=1), axis=0, return_counts=True
-    )
+def confusion(predictions: Predictions, truth: NDArray[np.int64]) -> Confusion:
+    labels = predictions.labels
+    cells, totals = np.unique(np.stack([truth, predictions.answers], axis=1), axis=0, return_counts=True)
     counts = np.zeros((len(labels), len(labels)), np.int32)
     counts[cells[:, 0], cells[:, 1]] = totals
     # The root, so that a few mistakes show beside a full diagonal.

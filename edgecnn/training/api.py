@@ -4,10 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from edgecnn.data import SAMPLE, Dataset, count_shared, open_data
+from edgecnn.data.examples import Examples
+from edgecnn.data.split_policy import TRAINING, split_data
 from edgecnn.errors import DataError, UsageError
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
-from edgecnn.runs import (
+from edgecnn.models.runs import (
     RUNS,
     UNFINISHED_RECORD,
     Run,
@@ -16,8 +18,7 @@ from edgecnn.runs import (
     refuse_to_replace_run,
     timestamp,
 )
-from edgecnn.splits import Examples, Splits
-from edgecnn.tensorflow_setup import require_tensorflow
+from edgecnn.models.tensorflow_setup import require_tensorflow
 from edgecnn.training.recipes import check_seed, find_recipe
 from edgecnn_runtime.card import Preprocessing
 
@@ -110,7 +111,7 @@ def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays
     listener.working(f"Reading {dataset.source}")
     if run.preprocessing == "ink" and run.input_shape[2] != 1:
         raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is in colour.")
-    splits = Splits.of(dataset.with_splits())
+    splits = split_data(dataset, TRAINING)
     train, validation, test = (
         split.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays) for split in splits
     )
@@ -122,5 +123,4 @@ def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays
         )
     if shared := count_shared(train, test):
         listener.note(f"{shared:,} of the test images also stand among the training images, which flatters the score.")
-    assert splits.train.labels is not None and splits.validation.labels is not None
-    return Examples(train, splits.train.labels), Examples(validation, splits.validation.labels)
+    return Examples(run.labels, splits.train, train), Examples(run.labels, splits.validation, validation)

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from edgecnn.training.recipes import Recipe
+from edgecnn.models.recipe import Recipe
 from edgecnn.training.task import Task
 
 # The most that each moves at strength 1: turn and slant in radians, log zoom, and shift as a share of the side.

@@ -5,17 +5,16 @@ from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
 
-import keras
-import numpy as np
 import tensorflow as tf
-from numpy.typing import NDArray
 
+from edgecnn.data.examples import Examples
 from edgecnn.errors import DivergedError
 from edgecnn.files import replacing
-from edgecnn.ink_choice import choose_preprocessing
 from edgecnn.listener import Listener
-from edgecnn.runs import CHECKPOINT, UNFINISHED_RECORD, Run, timestamp
-from edgecnn.splits import Examples
+from edgecnn.metrics.predictions import Predictions
+from edgecnn.models.preprocessing import choose_preprocessing
+from edgecnn.models.runs import CHECKPOINT, UNFINISHED_RECORD, Run, timestamp
+from edgecnn.training.architectures import with_softmax
 from edgecnn.training.loop import fit
 from edgecnn.training.task import Task
 from edgecnn.training.temperature import fit_temperature
@@ -47,7 +46,8 @@ class TrainingJob:
             raise
 
         listener.working("Saving the model")
-        images, labels, _ = self._validation
+        images, labels = self._validation.images, self._validation.truth
+        assert labels is not None
         run = replace(
             run,
             history=history,
@@ -62,17 +62,17 @@ class TrainingJob:
         _forget_progress(folder)
         return run
 
-    def answers(self, images: NDArray[np.uint8]) -> NDArray[np.intp]:
-        return np.asarray(self._trainer.logits(images).argmax(axis=1))
+    def answer(self, examples: Examples) -> Predictions:
+        probabilities = tf.nn.softmax(self._trainer.logits(examples.images)).numpy()
+        return Predictions(examples.labels, examples.pictures, examples.images, probabilities)
 
     def _save_model(self, run: Run) -> None:
         """Plain Keras: pixels of 0..255 in, calibrated probabilities out."""
         net = self._trainer.net
         head = net.layers[-1]
         head.set_weights([weights / run.temperature for weights in head.get_weights()])
-        net.add(keras.layers.Softmax())
         with replacing(run.model_path) as draft:
-            net.save(draft)
+            with_softmax(net).save(draft)
 
 
 def _forget_progress(folder: Path) -> None:

@@ -12,11 +12,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.data.examples import Examples
 from edgecnn.errors import DivergedError, TrainingError
 from edgecnn.files import replacing
 from edgecnn.listener import Evaluation, LayerSummary, Listener
-from edgecnn.runs import CHECKPOINT, Run
-from edgecnn.splits import Examples
+from edgecnn.models.runs import CHECKPOINT, Run
 from edgecnn.training.optimizers import SCHEDULES
 from edgecnn.training.tensorboard import Board
 from edgecnn.training.trainer import Trainer
@@ -72,16 +72,14 @@ def fit(
 ) -> tuple[tuple[Evaluation, ...], int]:
     """Train from the run's checkpoint, if it has one. Returns the history, and the step whose weights were kept."""
     recipe, checkpoint = run.recipe, run.folder / CHECKPOINT
-    steps = recipe.steps_for(len(train.labels))
-    eval_every = eval_every or math.ceil(
-        max(steps / 10, _TRAINED_PER_VALIDATED * len(validation.labels) / recipe.batch_size)
-    )
+    steps = recipe.steps_for(len(train))
+    eval_every = eval_every or math.ceil(max(steps / 10, _TRAINED_PER_VALIDATED * len(validation) / recipe.batch_size))
     progress = Progress.restore(checkpoint, trainer) if checkpoint.exists() else Progress()
     listener.training_started(_layers(trainer.net), progress.step, steps)
 
     saved_at = time.monotonic()
     started_at = saved_at - progress.seconds
-    batches = _batch_indices(len(train.labels), recipe.batch_size, run.seed, progress.step)
+    batches = _batch_indices(len(train), recipe.batch_size, run.seed, progress.step)
     while progress.step < steps:
         rate = recipe.learning_rate * SCHEDULES[recipe.schedule](progress.step, steps)
         loss = trainer.step(train.take(next(batches)), rate)
@@ -100,7 +98,7 @@ def fit(
             progress.save(checkpoint, trainer)
             saved_at = time.monotonic()
 
-    kept = choose_checkpoint(progress.best, progress.history[-1], len(validation.labels))
+    kept = choose_checkpoint(progress.best, progress.history[-1], len(validation))
     if kept.step != steps:
         trainer.net.set_weights(progress.best_weights)
     return tuple(progress.history), kept.step
@@ -117,7 +115,7 @@ def _evaluate(trainer: Trainer, progress: Progress, validation: Examples, starte
     if not np.isfinite(logits).all():
         raise DivergedError(f"The net's outputs became NaN by step {progress.step:,}. Try a lower --learning-rate.")
     steps_since = progress.step - (progress.history[-1].step if progress.history else 0)
-    accuracy = float(np.mean(logits.argmax(axis=1) == validation.labels))
+    accuracy = float(np.mean(logits.argmax(axis=1) == validation.truth))
     evaluation = Evaluation(progress.step, time.monotonic() - started_at, progress.loss_sum / steps_since, accuracy)
     progress.history.append(evaluation)
     progress.loss_sum = 0.0

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from edgecnn.training.recipes import Optimizer, Schedule
+from edgecnn.models.recipe import Optimizer, Schedule
 
 
 class Muon(keras.optimizers.Adam):  # type: ignore[misc]

@@ -1,77 +1,12 @@
-"""A recipe is a value: options replace its fields, and the run folder stores the result."""
-
-import math
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Self
+"""The recipes that --recipe names."""
 
 from edgecnn.errors import UsageError
-
-Optimizer = Literal["adam", "muon", "rmsprop", "sgd"]
-Schedule = Literal["constant", "staircase", "triangle"]
-
-
-@dataclass(frozen=True)
-class Recipe:
-    name: str
-    """Also the key of its architecture in `nets.NETS`."""
-    optimizer: Optimizer
-    learning_rate: float
-    batch_size: int
-    epochs: float | None = None
-    steps: int | None = None
-    schedule: Schedule = "constant"
-    least_steps: int = 0
-    """What small data gets in place of a few short epochs."""
-    dropout: float = 0.0
-    l2: float = 0.0
-    label_smoothing: float = 0.0
-    average_weights: bool = False
-    augmentation: float = 0.0
-    """How strongly training images are warped: 0 not at all, 1 as `edge` does."""
-    mirror: bool = False
-    width: float = 1.0
-    """Multiplies the filters of our own nets."""
-
-    def with_options(self, **options: Any) -> Self:
-        """A copy with the options that are not None."""
-        given = {name: value for name, value in options.items() if value is not None}
-        if "epochs" in given and "steps" in given:
-            raise UsageError("Give --epochs or --steps, not both.")
-        if "epochs" in given or "steps" in given:
-            given = {"epochs": None, "steps": None, "least_steps": 0, **given}
-        for name, value in given.items():
-            if name in _RANGES and value is not None:
-                low, high = _RANGES[name]
-                if not low <= value <= high:
-                    raise UsageError(f"--{name.replace('_', '-')} must be between {low:,} and {high:,}, not {value}.")
-        return replace(self, **given)
-
-    def steps_for(self, images: int) -> int:
-        if self.epochs is None:
-            return self.steps or 1
-        steps_per_epoch = max(1.0, images / self.batch_size)
-        return max(
-            math.ceil(self.epochs * steps_per_epoch), min(self.least_steps, round(_MOST_EPOCHS * steps_per_epoch))
-        )
-
-
-# A few hundred images have nothing more to teach after this many passes.
-_MOST_EPOCHS = 150
-
-_RANGES: dict[str, tuple[float, float]] = {
-    "epochs": (0.001, 1_000_000),
-    "steps": (1, 1_000_000_000),
-    "batch_size": (1, 65_536),
-    "learning_rate": (1e-12, 1e12),
-    "dropout": (0, 0.99),
-    "l2": (0, 1),
-    "augmentation": (0, 3),
-    "width": (0.1, 16),
-}
+from edgecnn.models.recipe import Recipe
 
 
 def _ours(name: str, learning_rate: float, batch_size: int, epochs: float, least_steps: int, warp: float) -> Recipe:
     return Recipe(
+        name,
         name,
         "muon",
         learning_rate,
@@ -91,13 +26,15 @@ RECIPES = {
         _ours("quick", 0.1, 128, epochs=1, least_steps=300, warp=0.0),
         _ours("tiny", 0.04, 128, epochs=25, least_steps=1_500, warp=0.5),
         _ours("best", 0.03, 128, epochs=24, least_steps=3_000, warp=1.4),
-        Recipe("two-conv", "adam", 1e-4, batch_size=50, steps=20_000, dropout=0.5),
-        Recipe("three-conv", "rmsprop", 1e-3, batch_size=128, epochs=100, dropout=0.5),
-        Recipe("one-conv", "sgd", 0.01, batch_size=500, steps=100),
-        Recipe("lenet", "adam", 1.5e-3, 400, steps=2_000, schedule="staircase", dropout=0.5, average_weights=True),
+        Recipe("two-conv", "two-conv", "adam", 1e-4, batch_size=50, steps=20_000, dropout=0.5),
+        Recipe("three-conv", "three-conv", "rmsprop", 1e-3, batch_size=128, epochs=100, dropout=0.5),
+        Recipe("one-conv", "one-conv", "sgd", 0.01, batch_size=500, steps=100),
+        Recipe(
+            "lenet", "lenet", "adam", 1.5e-3, 400, steps=2_000, schedule="staircase", dropout=0.5, average_weights=True
+        ),
         # The tutorials give no settings for their two baselines, so these are ours.
-        Recipe("softmax", "sgd", 0.5, batch_size=100, steps=1_000),
-        Recipe("mlp", "adam", 1e-3, batch_size=100, epochs=5),
+        Recipe("softmax", "softmax", "sgd", 0.5, batch_size=100, steps=1_000),
+        Recipe("mlp", "mlp", "adam", 1e-3, batch_size=100, epochs=5),
     )
 }
 

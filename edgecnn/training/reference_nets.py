@@ -4,7 +4,7 @@ from typing import Any
 
 from keras import initializers, layers
 
-from edgecnn.training.recipes import Recipe
+from edgecnn.models.recipe import Recipe
 from edgecnn.training.task import Task
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import tensorflow as tf
 
+from edgecnn.data.examples import Examples
 from edgecnn.listener import Evaluation
-from edgecnn.splits import Examples
 from edgecnn.training.trainer import Trainer
 
 

@@ -8,12 +8,12 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from edgecnn.splits import Examples
+from edgecnn.data.examples import Examples
+from edgecnn.models.recipe import Recipe
+from edgecnn.training.architectures import build_net
 from edgecnn.training.augmentation import augment
 from edgecnn.training.digit_styles import restyle_digits
-from edgecnn.training.nets import build_net
 from edgecnn.training.optimizers import OPTIMIZERS
-from edgecnn.training.recipes import Recipe
 from edgecnn.training.task import Task
 from edgecnn_converters.batches import in_batches
 
@@ -42,13 +42,11 @@ class Trainer:
 
     def step(self, batch: Examples, learning_rate: float) -> float:
         """Learn from one batch, and return its loss."""
-        images, labels, targets = batch
-        if targets is None:
-            targets = (labels[:, np.newaxis] == np.arange(self._task.classes)).astype(np.float32)
-        if self._task.digits and self._recipe.augmentation:
+        images = batch.images
+        if self._task.digits and self._recipe.augmentation and batch.truth is not None:
             random = np.random.default_rng([self._seed, int(self._optimizer.iterations)])
-            images = restyle_digits(images, labels, self._recipe.augmentation, random)
-        return float(self.traced_step(images, targets, np.asarray(learning_rate, np.float32)))
+            images = restyle_digits(images, batch.truth, self._recipe.augmentation, random)
+        return float(self.traced_step(images, batch.targets, np.asarray(learning_rate, np.float32)))
 
     def logits(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         return in_batches(self._infer, images)
@@ -80,8 +78,10 @@ class Trainer:
         return loss
 
     def _forward(self, features: Any) -> Any:
+        if not isinstance(self._net, keras.Sequential):
+            return self._net(features, training=True)
         for layer in self._net.layers:
-            if isinstance(layer, keras.layers.BatchNormalization):
+            if isinstance(layer, keras.layers.BatchNormalization) and layer.trainable and len(features.shape) == 4:
                 # Keras spells BatchNorm out in many small ops, which costs a net of this size a tenth of its time.
                 gamma = layer.gamma if layer.scale else tf.ones(layer.beta.shape)
                 features, mean, variance = tf.compat.v1.nn.fused_batch_norm(

@@ -11,6 +11,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
 from edgecnn_runtime.errors import ModelFileError
+from edgecnn_runtime.precision import FLOAT, PRECISIONS, Precision
 
 CARD_VERSION = 1
 METADATA_KEY = "edgecnn"
@@ -19,7 +20,6 @@ Shape = tuple[int, int, int]
 """Height, width and channels."""
 Format = Literal["tflite", "onnx"]
 Preprocessing = Literal["resize", "ink"]
-Quantization = Literal["int8", "fp16", "none"]
 
 _UNSEALED = "0" * 32
 _OPENING = re.compile(rb'\{"edgecnn_card":(\d{1,9}),"checksum":"([0-9a-f]{32})"')
@@ -30,11 +30,16 @@ class ModelCard:
     labels: tuple[str, ...]
     input_shape: Shape
     preprocessing: Preprocessing = "resize"
-    quantization: Quantization = "none"
+    quantization: str = FLOAT.name
+    """The name of its precision."""
     source: str = ""
     """The fingerprint of the model that the file was made from."""
     front_end: Preprocessing | None = None
     """In a photo file, the preprocessing that the graph does itself."""
+
+    @property
+    def precision(self) -> Precision:
+        return PRECISIONS[self.quantization]
 
     def to_json(self) -> str:
         """The text to store in a file, which `seal` then completes."""

@@ -46,11 +46,11 @@ class Classifier:
     """A file made by `edgecnn export`, ready to answer. One instance may be shared by threads, forked and pickled."""
 
     def __init__(self, model: str | os.PathLike[str] | bytes, provider: Provider = "cpu", threads: int = 1) -> None:
-        content, name = _read(model)
+        content, name = read_model(model)
         self.card = read_card(content, name)
         self._arguments = (content, provider, threads)
         # CUDA has no int8 convolution: each one would be sent back to the CPU.
-        if self.card.quantization == "int8":
+        if self.card.precision.integer_arithmetic:
             if provider == "cuda":
                 raise ProviderError(
                     f"{name} is int8, which CUDA cannot run. Export with --format onnx --quantize fp16 (or none)."
@@ -95,11 +95,11 @@ class Classifier:
         return type(self), self._arguments
 
 
-def _read(model: str | os.PathLike[str] | bytes) -> tuple[bytes, str]:
+def read_model(model: str | os.PathLike[str] | bytes) -> tuple[bytes, str]:
     """A model's content, and what to call it in messages."""
     if isinstance(model, bytes | bytearray | memoryview):
         return bytes(model), "The model"
     try:
         return Path(model).read_bytes(), str(model)
     except OSError as error:
-        raise ModelFileError(f"{model}: {error.strerror}. Give an exported .onnx or .tflite file.") from error
+        raise ModelFileError(f"{model}: {error.strerror}. Give an .onnx or .tflite file.") from error

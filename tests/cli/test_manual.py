@@ -70,7 +70,7 @@ def test_the_workflows_gate_runs(workspace, digit_exports):
     shutil.copytree(digit_exports, "models")
     line = " ".join(re.search(r"run: >-\n(.*?)\n +- uses", WORKFLOW.read_text(), re.S)[1].split())
     environment = {"PATH": str(EDGECNN.parent), "GITHUB_STEP_SUMMARY": "summary.md"}
-    assert subprocess.run(line + " --allow-unproven", shell=True, env=environment).returncode == 0
+    assert subprocess.run(line, shell=True, env=environment).returncode == 0
     assert "model.onnx" in Path("summary.md").read_text()
     assert Path("parity.xml").exists()
 

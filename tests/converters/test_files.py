@@ -1,4 +1,4 @@
-"""Every kind of model comes out with the one contract, and int8 files run on the integer kernels."""
+"""Every kind of model comes out with the same input and output, and int8 files run on the integer kernels."""
 
 import keras
 import numpy as np
@@ -8,17 +8,18 @@ import pytest
 from ai_edge_litert.interpreter import Interpreter
 from keras import layers
 
-from edgecnn.model_file import contents_of
-from edgecnn.training.nets import build_net
+from edgecnn.training.architectures import build_net
 from edgecnn.training.recipes import RECIPES
 from edgecnn.training.task import Task
-from edgecnn_converters.contents import Tensor
-from edgecnn_converters.contract import synthetic_pictures
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.errors import ConversionError
+from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.formats import CONVERTERS
+from edgecnn_converters.io_spec import synthetic_pictures
+from edgecnn_converters.summary import Tensor
 from edgecnn_converters.tflite.flatbuffer import TensorType, unpack
 from edgecnn_runtime import Classifier
+from edgecnn_runtime.precision import FLOAT, INT8, PRECISIONS
 from specimens import source_of, with_random_weights
 
 
@@ -52,23 +53,23 @@ def test_any_model_takes_uint8_nhwc_and_gives_its_probabilities(kind, format):
     pictures, batch = synthetic_pictures(shape, 40), 1 if format == "tflite" else None
     converter = CONVERTERS[format](source, pictures)
     for quantization, tolerance in (("none", 1e-5), ("fp16", 2e-3), ("int8", 4e-2)):
-        content = converter.convert(Plan(quantization))
-        assert contents_of(content).inputs == (Tensor("image", "uint8", (batch, *shape)),)
-        assert contents_of(content).outputs == (Tensor("probabilities", "float32", (batch, classes)),)
+        content = converter.convert(Plan(PRECISIONS[quantization]))
+        assert summarize(content).inputs == (Tensor("image", "uint8", (batch, *shape)),)
+        assert summarize(content).outputs == (Tensor("probabilities", "float32", (batch, classes)),)
         np.testing.assert_allclose(Classifier(content).run(pictures), source.predict(pictures), atol=tolerance)
 
 
 @pytest.mark.parametrize("format", CONVERTERS)
 def test_the_same_inputs_give_the_same_file(stripes, format):
     first, second = (CONVERTERS[format](source_of(stripes.path), stripes.calibration) for _ in range(2))
-    assert first.convert(Plan("int8", compensated=True)) == second.convert(Plan("int8", compensated=True))
+    assert first.convert(Plan(INT8, gptq=True)) == second.convert(Plan(INT8, gptq=True))
 
 
 @pytest.mark.parametrize("format", CONVERTERS)
 def test_a_plan_keeps_just_the_layer_that_it_names_in_float(stripes, format):
     converter = CONVERTERS[format](source_of(stripes.path), stripes.calibration)
-    content = converter.convert(Plan("int8", float_layers=frozenset([list(converter.layers)[1]])))
-    assert [layer.precision for layer in contents_of(content).layers] == ["int8", "float32", "int8"]
+    content = converter.convert(Plan(INT8, float_layers=frozenset([list(converter.layers)[1]])))
+    assert [layer.precision for layer in summarize(content).layers] == ["int8", "float32", "int8"]
 
 
 @pytest.mark.parametrize("format", CONVERTERS)
@@ -76,7 +77,7 @@ def test_an_op_that_a_format_lacks_names_its_layer(format):
     odd = layers.Lambda(lambda x: x * keras.ops.slogdet(x[..., 0])[0][:, None, None, None], name="odd_one")
     model = keras.Sequential([keras.Input((4, 4, 1)), odd, layers.Flatten(), layers.Dense(2)])
     with pytest.raises(ConversionError, match="odd_one"):
-        CONVERTERS[format](source_of(model)).convert(Plan("none"))
+        CONVERTERS[format](source_of(model)).convert(Plan(FLOAT))
 
 
 def test_int8_onnx_stays_on_integer_kernels_that_cannot_saturate(digit_exports, tmp_path):
@@ -117,4 +118,4 @@ def test_the_tiny_recipe_fits_into_11_kb_of_onnx():
     net = build_net(RECIPES["tiny"], Task((28, 28, 1), 10, strokes=True))
     net.set_weights([np.random.default_rng(0).uniform(0.01, 0.1, weights.shape) for weights in net.get_weights()])
     converter = CONVERTERS["onnx"](source_of(net, "0..255"), synthetic_pictures((28, 28, 1), 4))
-    assert len(converter.convert(Plan("int8"))) <= 11_000
+    assert len(converter.convert(Plan(INT8))) <= 11_000

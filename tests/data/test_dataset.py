@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 
 from data.data_specimens import IMAGES, LABELS, assert_is_specimen, write_npz
 from edgecnn.data import count_shared, open_data
-from edgecnn.data.parts import Contents, array_part, assemble
+from edgecnn.data.parts import Parts, array_part, assemble
 from edgecnn.errors import DataError, UsageError
 
 
 def with_class_sizes(*sizes, split="train"):
     labels = np.repeat(range(len(sizes)), sizes)
-    return assemble("made", Contents({split: array_part(np.zeros((len(labels), 2, 2)), labels, "made", "image")}))
+    return assemble("made", Parts({split: array_part(np.zeros((len(labels), 2, 2)), labels, "made", "image")}))
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)

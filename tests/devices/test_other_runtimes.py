@@ -7,7 +7,7 @@ import subprocess
 import numpy as np
 import pytest
 from agreement import agreement
-from other_runtimes import GUESTS, HOME, NODE_MODULES, RUNTIMES, served
+from other_runtimes import DRIVERS, HOME, NODE_MODULES, RUNTIMES, served
 
 from edgecnn.parity.reference import REFERENCE_PATH, Reference
 from edgecnn_runtime import Classifier
@@ -43,7 +43,7 @@ def test_mediapipe_opens_the_photo_file_as_it_is(digit_exports, tmp_path):
         pytest.skip(f"MediaPipe, in a network namespace: {NOT_INSTALLED}")
     pictures = Reference.open(digit_exports / REFERENCE_PATH).photo.images[::50]
     np.save(tmp_path / "pictures.npy", pictures)
-    command = [*offline, python, GUESTS / "mediapipe_labels.py", file, tmp_path / "pictures.npy"]
+    command = [*offline, python, DRIVERS / "mediapipe_labels.py", file, tmp_path / "pictures.npy"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     labels, scores = zip(*json.loads(done.stdout), strict=True)

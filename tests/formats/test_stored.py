@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import edgecnn
-from edgecnn.runs import Run
+from edgecnn.models.runs import Run
 from edgecnn_runtime import Classifier, EdgecnnError
 
 V1 = Path(__file__).parent / "v1"
@@ -19,7 +19,7 @@ V1 = Path(__file__).parent / "v1"
 def test_a_version_1_run_opens_and_exports(tmp_path):
     run = Run.open(V1)
     assert (run.recipe.name, run.labels, run.preprocessing) == ("tiny", tuple("0123456789"), "ink")
-    (check,) = edgecnn.export(V1, "onnx", input="tensor", quantize="int8", max_drop="1%", out=tmp_path).exports
+    (check,) = edgecnn.export(V1, "onnx", input="tensor", quantize="int8", out=tmp_path).exports
     assert (check.verdict, check.accuracy > 0.97) == ("pass", True)
 
 

@@ -13,9 +13,9 @@ import stock
 
 import edgecnn
 from edgecnn.parity import reference as reference_module
-from edgecnn.parity.reference import Cases, Reference
+from edgecnn.parity.reference import Reference, capped
 from edgecnn.parity.reports import to_junit, to_markdown
-from specimens import command, json_of
+from specimens import command, json_of, predictions_of
 
 pytestmark = pytest.mark.usefixtures("workspace")
 KEYS = {"path", "format", "quantization", "bytes", "verdict", "images", "source_accuracy", "accuracy", "lost", "gained"}
@@ -27,10 +27,11 @@ def reference(digit_exports):
     return digit_exports / "parity" / "reference.npz"
 
 
-def test_the_reference_gives_the_verdict_that_the_source_does(digit_run, digit_exports, reference):
+@pytest.mark.parametrize("budget", [[], ["--max-drop", "1%"]])
+def test_the_reference_gives_the_verdict_that_the_source_does(digit_run, digit_exports, reference, budget):
     files = [digit_exports / name for name in ("model.onnx", "model.tflite", "model.photo.tflite")]
-    direct = json_of("parity", *files, "--source", digit_run.folder, "--max-drop", "1%")
-    stored = json_of("parity", *files, "--reference", reference, "--max-drop", "1%")
+    direct = json_of("parity", *files, "--source", digit_run.folder, *budget)
+    stored = json_of("parity", *files, "--reference", reference, *budget)
     assert direct == stored
     assert stored["verdict"] == "pass"
     assert stored["exports"][0].keys() >= KEYS
@@ -42,7 +43,7 @@ def test_the_reference_needs_no_tensorflow(digit_exports, reference):
         "import sys; sys.modules.update(tensorflow=None, keras=None, onnx=None); import edgecnn.cli as c; c.main()"
     )
     files = [digit_exports / "model.onnx", digit_exports / "model.tflite"]
-    arguments = ["parity", *files, "--reference", reference, "--max-drop", "1%", "--report", "report.html"]
+    arguments = ["parity", *files, "--reference", reference, "--report", "report.html"]
     done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
     assert (done.returncode, done.stderr, done.stdout.count("pass")) == (0, "", 2)
 
@@ -76,9 +77,9 @@ def test_a_cut_reference_or_model_exits_2(digit_exports, reference):
 
 
 def test_a_reference_is_capped_to_an_even_spread(monkeypatch):
-    monkeypatch.setattr(reference_module, "MOST_PIXEL_BYTES", 4 * 12)
-    cases = Cases(np.zeros((10, 2, 2, 3), np.uint8), np.arange(10).astype(str), np.zeros((10, 2)), np.arange(10))
-    assert cases.capped().truth.tolist() == [0, 3, 6, 9]
+    monkeypatch.setattr(reference_module, "MOST_PIXEL_BYTES", 4 * 4)
+    cases = predictions_of(np.zeros((10, 2)), np.arange(10))
+    assert capped(cases).truth.tolist() == [0, 3, 6, 9]
 
 
 def test_hostile_names_stay_text_in_junit_and_markdown(digit_exports, reference):

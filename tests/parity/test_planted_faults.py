@@ -11,6 +11,7 @@ import edgecnn
 from edgecnn.data import open_data
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.formats import CONVERTERS
+from edgecnn_runtime.precision import PRECISIONS
 from specimens import STRIPE_CLASSES, source_of, train_on_stripes
 
 
@@ -21,7 +22,7 @@ def wrapped(model, before=lambda x: x, after=lambda x: x):
 def files_of(source, calibration, quantization, folder):
     paths = []
     for format, converter in CONVERTERS.items():
-        content = converter(source, calibration).convert(Plan(quantization))
+        content = converter(source, calibration).convert(Plan(PRECISIONS[quantization]))
         paths += [folder / f"carded.{format}", folder / f"bare.{format}"]
         paths[-2].write_bytes(content)
         paths[-1].write_bytes(content.replace(b"edgecnn_card", b"someone_else"))
@@ -83,9 +84,9 @@ def test_augmentation_left_on_fails_though_it_costs_no_accuracy(honest, stripes,
 
 def test_another_training_run_of_the_same_accuracy_fails(honest, stripes, reference, tmp_path):
     source = replace(source_of(train_on_stripes(seed=1)), card=honest.card)
-    result = edgecnn.check_parity(
-        files_of(source, stripes.calibration, "int8", tmp_path), reference=reference, max_drop="5%"
-    )
+    files = files_of(source, stripes.calibration, "int8", tmp_path)
+    assert {check.verdict for check in edgecnn.check_parity(files, reference=reference).exports} == {"fail"}
+    result = edgecnn.check_parity(files, reference=reference, max_drop="5%")
     assert [(check.verdict, check.drop_upper_bound < 0.05) for check in result.exports] == [("fail", True)] * 4
 
 

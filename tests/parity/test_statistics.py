@@ -4,16 +4,28 @@ import numpy as np
 import pytest
 
 from edgecnn.errors import UsageError
-from edgecnn.parity.statistics import PairedCounts, parse_budget
-from edgecnn.parity.verdict import judge
+from edgecnn.metrics.paired import PairedCounts, parse_budget
+from edgecnn.parity.checks import judge
+from edgecnn.parity.comparison import Comparison
+from edgecnn_runtime.precision import INT8
+from specimens import predictions_of
 
 BUDGET, TRIALS = 0.005, 20_000
 
 
+def judged(images, lost, gained, labelled=True):
+    """The real verdict, on outputs that are wrong just so often. The noise floor allows any distance."""
+    number = np.arange(images)
+    original, export = (
+        predictions_of(np.eye(2)[wrong.astype(int)], np.zeros(images, int) if labelled else None)
+        for wrong in (number >= images - gained, number < lost)
+    )
+    return judge(Comparison(original, export, BUDGET, INT8, noise_floor=np.inf))
+
+
 @cache
 def verdict(images, lost, gained):
-    counts = PairedCounts(images, lost, gained)
-    return "fail" if counts.lower_bound > BUDGET else "pass" if counts.upper_bound <= BUDGET else "unproven"
+    return judged(images, lost, gained).verdict
 
 
 def share_of(outcome, images, loss_rate, gain_rate):
@@ -41,13 +53,13 @@ def test_with_no_gains_the_bound_is_wilsons():
 
 
 def test_too_few_images_are_unproven_and_told_how_many_would_do():
-    outcome, reason = judge(PairedCounts(200, 0, 0), BUDGET)
-    assert (outcome, "About 540 images" in reason) == ("unproven", True)
-    assert judge(PairedCounts(540, 0, 0), BUDGET)[0] == "pass"
+    few = judged(200, 0, 0)
+    assert (few.verdict, "About 540 images" in few.reason) == ("unproven", True)
+    assert verdict(540, 0, 0) == "pass"
 
 
 def test_without_labels_changed_answers_can_prove_a_pass_but_no_fail():
-    assert [judge(PairedCounts(5_000, lost, 0), BUDGET, labelled=False)[0] for lost in (2, 500)] == ["pass", "unproven"]
+    assert [judged(5_000, lost, 0, labelled=False).verdict for lost in (2, 500)] == ["pass", "unproven"]
 
 
 @pytest.mark.parametrize("text", ["0.5", "0.005", "-1%", "100%", "nan%", "half%", "1%%", ""])

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from edgecnn.data import open_data
+from edgecnn.data.examples import Examples
 from edgecnn.errors import DataError, UsageError
 from edgecnn.listener import Evaluation
-from edgecnn.splits import Examples
+from edgecnn.training.architectures import build_net
 from edgecnn.training.augmentation import augment
 from edgecnn.training.digit_styles import restyle_digits
 from edgecnn.training.loop import choose_checkpoint
-from edgecnn.training.nets import build_net
 from edgecnn.training.optimizers import SCHEDULES
 from edgecnn.training.recipes import RECIPES
 from edgecnn.training.task import Task
@@ -21,7 +21,7 @@ DIGITS = Task((28, 28, 1), 10, strokes=True)
 @pytest.fixture(scope="module")
 def digits():
     sample = open_data("mnist-sample").train.balanced_sample(100)
-    return Examples(sample.pixels(DIGITS.shape), sample.labels)
+    return Examples(tuple("0123456789"), sample, sample.pixels(DIGITS.shape))
 
 
 @pytest.mark.parametrize(
@@ -89,9 +89,9 @@ def test_images_are_mirrored_only_on_request(mirror, least, most):
 
 
 def test_only_ones_sevens_and_nines_gain_a_stroke(digits):
-    restyled = restyle_digits(digits.images, digits.labels, 100.0, np.random.default_rng(0))
+    restyled = restyle_digits(digits.images, digits.truth, 100.0, np.random.default_rng(0))
     gained = restyled.sum(axis=(1, 2, 3)) > digits.images.sum(axis=(1, 2, 3))
-    others = ~np.isin(digits.labels, (1, 7, 9))
+    others = ~np.isin(digits.truth, (1, 7, 9))
     assert gained[~others].all()
     assert np.array_equal(restyled[others], digits.images[others])
 

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import keras
@@ -9,8 +10,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import edgecnn
 from edgecnn.errors import DivergedError, OutputError, UsageError
 from edgecnn.listener import Listener
-from edgecnn.runs import Run
+from edgecnn.models.runs import Run
 from edgecnn.training import loop
+from edgecnn.training.architectures import ARCHITECTURES
+from edgecnn.training.recipes import RECIPES
 from edgecnn_runtime.errors import ModelFileError
 
 pytestmark = pytest.mark.usefixtures("workspace")
@@ -90,3 +93,15 @@ def test_grey_pictures_that_are_not_ink_keep_plain_resizing():
     run = edgecnn.train("shades.npz", "mlp", steps=150)
     assert run.validation_accuracy > 0.8
     assert run.preprocessing == "resize"
+
+
+def test_a_recipe_can_name_any_keras_model(monkeypatch):
+    def branched(task, recipe):
+        image = keras.Input(task.shape)
+        flat = keras.layers.Flatten()(keras.layers.Rescaling(1 / 255)(image))
+        hidden = keras.layers.BatchNormalization(momentum=0.5)(keras.layers.Dense(32, "relu")(flat))
+        return keras.Model(image, keras.layers.Dense(task.classes)(keras.layers.Concatenate()([flat, hidden])))
+
+    monkeypatch.setitem(ARCHITECTURES, "branched", branched)
+    monkeypatch.setitem(RECIPES, "mine", replace(RECIPES["mlp"], name="mine", architecture="branched"))
+    assert edgecnn.evaluate(edgecnn.train(recipe="mine", steps=100).folder).accuracy > 0.8

@@ -8,7 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 
-from edgecnn_converters.loading.rebuild import Rebuilt, rebuild
+from edgecnn_converters.loading.legacy.rebuild import Rebuilt, rebuild
 from edgecnn_converters.loading.refusal import Refusal
 from edgecnn_converters.loading.screening import screen
 from edgecnn_converters.loading.weights import assign, open_h5

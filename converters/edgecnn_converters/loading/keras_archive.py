@@ -11,8 +11,8 @@ from typing import Any
 import keras
 
 from edgecnn_converters.loading.functions import revive
-from edgecnn_converters.loading.old_layers import TRAINING_ONLY
-from edgecnn_converters.loading.rebuild import Rebuilt, rebuild
+from edgecnn_converters.loading.legacy.layers import TRAINING_ONLY
+from edgecnn_converters.loading.legacy.rebuild import Rebuilt, rebuild
 from edgecnn_converters.loading.refusal import Refusal
 from edgecnn_converters.loading.screening import Config, lacking_code, objects_in, registered, screen
 from edgecnn_converters.loading.weights import LARGEST_BYTES, assign, open_h5

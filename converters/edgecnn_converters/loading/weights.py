@@ -7,7 +7,7 @@ from typing import Any
 
 import h5py
 
-from edgecnn_converters.loading.rebuild import Rebuilt
+from edgecnn_converters.loading.legacy.rebuild import Rebuilt
 from edgecnn_converters.loading.refusal import SAVED_MODEL_ADVICE, Refusal
 
 LARGEST_BYTES = 8 << 30

@@ -6,13 +6,13 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from edgecnn_converters.calibration import Activations
 from edgecnn_converters.converter import Converter, Plan
-from edgecnn_converters.graph import Graph
+from edgecnn_converters.graph.ir import Graph
 from edgecnn_converters.onnx.builder import Builder
 from edgecnn_converters.onnx.floats import FloatWriter
 from edgecnn_converters.onnx.from_tensorflow import to_onnx
 from edgecnn_converters.onnx.int8 import WEIGHT_LIMIT, Int8Writer, weighted_layers
+from edgecnn_converters.quantization.calibration import Activations
 from edgecnn_runtime.backends.onnx import import_onnxruntime
 from edgecnn_runtime.card import ModelCard
 
@@ -62,11 +62,11 @@ class OnnxConverter(Converter):
         if front_end:
             prepared = FloatWriter(to_onnx(front_end, "The photo front end"), builder).write(pixels)
             pixels = builder.add("QuantizeLinear", [prepared, builder.constant(1, np.float32)])
-        if plan.quantization == "int8":
+        if plan.precision.integer_arithmetic:
             model, ranges = self._calibrated(plan)
             writer: FloatWriter = Int8Writer(onnx.load_from_string(model), builder, ranges, plan)
         else:
-            writer = FloatWriter(self._float_model, builder, halve=plan.quantization == "fp16")
+            writer = FloatWriter(self._float_model, builder, fp16=plan.precision.weight_type == "float16")
         return builder.finish(writer.write(pixels), card)
 
     @cached_property

@@ -9,18 +9,18 @@ from numpy.typing import NDArray
 from onnx import numpy_helper
 
 from edgecnn_converters.errors import ConversionError
-from edgecnn_converters.graph import layer_name
+from edgecnn_converters.graph.ir import layer_name
 from edgecnn_converters.onnx.builder import Builder
 
 # Below this size, a Cast node costs more bytes than half precision saves.
-_LEAST_HALVED = 64
+_MIN_FP16_SIZE = 64
 
 
 class FloatWriter:
-    """With `halve`, weights are stored as fp16. onnxruntime widens them once on loading, so speed is float's."""
+    """With `fp16`, weights are stored as fp16. onnxruntime widens them once on loading, so speed is float's."""
 
-    def __init__(self, model: onnx.ModelProto, builder: Builder, halve: bool = False) -> None:
-        self._graph, self._builder, self._halve = model.graph, builder, halve
+    def __init__(self, model: onnx.ModelProto, builder: Builder, fp16: bool = False) -> None:
+        self._graph, self._builder, self._fp16 = model.graph, builder, fp16
         self._values = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
         self._users: dict[str, list[onnx.NodeProto]] = defaultdict(list)
         for node in model.graph.node:
@@ -51,7 +51,7 @@ class FloatWriter:
         return self._floats[name]
 
     def _constant(self, value: NDArray[Any]) -> str:
-        fits = value.dtype == np.float32 and value.size >= _LEAST_HALVED and np.abs(value).max() < 65_504
-        if self._halve and fits:
+        fits = value.dtype == np.float32 and value.size >= _MIN_FP16_SIZE and np.abs(value).max() < 65_504
+        if self._fp16 and fits:
             return self._builder.add("Cast", [self._builder.constant(value, np.float16)], to=onnx.TensorProto.FLOAT)
         return self._builder.constant(value)

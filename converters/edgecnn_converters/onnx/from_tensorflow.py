@@ -6,7 +6,7 @@ import onnx
 import tf2onnx
 
 from edgecnn_converters.errors import ConversionError
-from edgecnn_converters.graph import Graph, layer_name
+from edgecnn_converters.graph.ir import Graph, layer_name
 from edgecnn_runtime.errors import first_line
 
 # These load in onnxruntime 1.15 and in browsers.

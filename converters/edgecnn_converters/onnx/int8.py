@@ -10,10 +10,10 @@ import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from edgecnn_converters.calibration import Ranges
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.onnx.builder import Builder
 from edgecnn_converters.onnx.floats import FloatWriter
+from edgecnn_converters.quantization.calibration import Ranges
 
 # 7-bit weights: x86 CPUs without VNNI sum pairs of uint8 x int8 products in 16 bits, which 8-bit weights overflow.
 WEIGHT_LIMIT = 63

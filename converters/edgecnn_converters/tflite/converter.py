@@ -9,9 +9,9 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
-from edgecnn_converters.calibration import Activations
 from edgecnn_converters.converter import Converter, Plan
-from edgecnn_converters.graph import Graph
+from edgecnn_converters.graph.ir import Graph
+from edgecnn_converters.quantization.calibration import Activations
 from edgecnn_converters.tflite.edits import prepend, take_uint8, tidy
 from edgecnn_converters.tflite.flatbuffer import (
     WEIGHTED,
@@ -76,10 +76,12 @@ class TfliteConverter(Converter):
             }
 
     def _convert(self, plan: Plan, card: ModelCard, front_end: Graph | None) -> bytes:
-        if plan.quantization == "int8":
+        if plan.precision.integer_arithmetic:
             model = unpack(self._quantized(plan))
         else:
-            model = unpack(to_tflite(self.source.graph, self.source.loaded.name, halve=plan.quantization == "fp16"))
+            model = unpack(
+                to_tflite(self.source.graph, self.source.loaded.name, fp16=plan.precision.weight_type == "float16")
+            )
         take_uint8(model)
         oldest = max(_OLDEST_FOR_EDITS, oldest_runtime(model))
         if front_end:

@@ -1,4 +1,4 @@
-"""What turns the converter's output into a file of our contract."""
+"""What turns the converter's output into a file with our input and output."""
 
 import copy
 from typing import Any

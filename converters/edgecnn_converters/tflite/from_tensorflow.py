@@ -8,16 +8,16 @@ from tensorflow.lite.python.convert import mlir_quantize
 from tensorflow.lite.python.convert_phase import ConverterError
 
 from edgecnn_converters.errors import ConversionError
-from edgecnn_converters.graph import Graph, layer_name
+from edgecnn_converters.graph.ir import Graph, layer_name
 from edgecnn_runtime.errors import first_line
 
 
-def to_tflite(graph: Graph, name: str, halve: bool = False) -> bytes:
-    """A model of float input and output, for a batch of 1. With `halve`, its weights are fp16."""
+def to_tflite(graph: Graph, name: str, fp16: bool = False) -> bytes:
+    """A model of float input and output, for a batch of 1. With `fp16`, its weights are fp16."""
     # Given the trackable object that its warning asks for, the converter loses the weights.
     converter = tf.lite.TFLiteConverter.from_concrete_functions([graph.function(batch=1).get_concrete_function()])
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-    if halve:
+    if fp16:
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
         converter.target_spec.supported_types = [tf.float16]
     try:

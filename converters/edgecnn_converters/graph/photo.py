@@ -1,0 +1,30 @@
+"""The front end of a photo file: an RGB picture in, the model's own input out."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from edgecnn_converters.graph.ir import Graph
+from edgecnn_converters.graph.rewrites.reshapes import make_reshapes_static
+from edgecnn_runtime.card import ModelCard, Shape
+from edgecnn_runtime.ink import WORKING_SIDE, isolate_ink
+
+# Pillow's weights, so that the file turns a picture grey as the runtime does.
+_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+
+
+def photo_shape(card: ModelCard) -> Shape:
+    height, width, _ = card.input_shape
+    return (WORKING_SIDE, WORKING_SIDE, 3) if card.preprocessing == "ink" else (height, width, 3)
+
+
+def trace_front_end(card: ModelCard) -> Graph:
+    def front_end(pictures: Any) -> Any:
+        if card.preprocessing == "ink":
+            return isolate_ink(pictures, card.input_shape[:2], keras.ops)
+        return keras.ops.sum(pictures * _LUMA, axis=3, keepdims=True)
+
+    graph = Graph.trace(front_end, photo_shape(card))
+    make_reshapes_static(graph)
+    return graph

@@ -1,0 +1,1 @@
+"""Rebuilds models from configs that Keras 3 cannot read by itself."""

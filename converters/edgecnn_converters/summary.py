@@ -1,0 +1,55 @@
+"""What is inside a model, in terms that all formats share."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from edgecnn_runtime.precision import FLOAT, PRECISIONS, Precision
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    type: str
+    shape: tuple[int | None, ...]
+    """None stands for a size that is left free."""
+
+
+@dataclass(frozen=True)
+class OpUse:
+    name: str
+    version: int | None
+    count: int
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A convolution or a dense layer."""
+
+    name: str
+    weight_shape: tuple[int, ...]
+    precision: str
+    bytes: int
+
+
+@dataclass(frozen=True)
+class ModelSummary:
+    inputs: tuple[Tensor, ...]
+    outputs: tuple[Tensor, ...]
+    ops: tuple[OpUse, ...]
+    layers: tuple[Layer, ...]
+    constant_bytes: int = 0
+    """Weights, biases and scales together."""
+    metadata_bytes: int = 0
+    oldest_runtime: str | None = None
+    labels: tuple[str, ...] = ()
+
+    @property
+    def precision(self) -> Precision:
+        """By the narrowest weights."""
+        types = {"int8" if "int" in layer.precision else layer.precision for layer in self.layers}
+        return next((precision for precision in PRECISIONS.values() if precision.weight_type in types), FLOAT)
+
+
+def count_ops(ops: Iterable[tuple[str, int | None]]) -> tuple[OpUse, ...]:
+    return tuple(OpUse(name, version, count) for (name, version), count in Counter(ops).items())

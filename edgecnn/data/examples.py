@@ -1,0 +1,37 @@
+"""Pictures that have been read, as one model takes them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from edgecnn.data.split import Pixels, Split
+from edgecnn.data.storage import rows_of
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    labels: tuple[str, ...]
+    """The names of the classes, in the model's order."""
+    pictures: Split
+    images: Pixels
+
+    def __len__(self) -> int:
+        return len(self.pictures)
+
+    @property
+    def truth(self) -> NDArray[np.int64] | None:
+        return self.pictures.labels
+
+    @property
+    def targets(self) -> NDArray[np.float32]:
+        """The outputs that a net should learn to give."""
+        assert self.truth is not None
+        return np.asarray(self.truth[:, np.newaxis] == np.arange(len(self.labels)), np.float32)
+
+    def take(self, positions: NDArray[np.integer[Any]]) -> Self:
+        arrays: dict[str, Any] = {
+            name: rows_of(value, positions) for name, value in vars(self).items() if isinstance(value, np.ndarray)
+        }
+        return replace(self, pictures=self.pictures.take(positions), **arrays)

@@ -1,0 +1,144 @@
+"""The run folder: a trained model, and the record of how it was made."""
+
+import json
+import tempfile
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from edgecnn.data import Dataset, open_data
+from edgecnn.errors import DataError, OutputError, UsageError
+from edgecnn.files import write_file
+from edgecnn.listener import Evaluation
+from edgecnn.models.recipe import Recipe
+from edgecnn_runtime.card import Preprocessing, Shape
+from edgecnn_runtime.errors import ModelFileError, first_line
+
+RUN_VERSION = 1
+RUNS = Path("runs")
+RECORD = "run.json"
+MODEL = "model.keras"
+# Apart from the finished record, so that a model that is being replaced stays whole until its successor is done.
+UNFINISHED_RECORD = "training.json"
+CHECKPOINT = "checkpoint.npz"
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    recipe: Recipe
+    seed: int
+    data: str
+    data_fingerprint: str
+    labels: tuple[str, ...]
+    input_shape: Shape
+    preprocessing: Preprocessing | None
+    """None until training has measured which suits the data."""
+    versions: dict[str, str]
+    started: str
+    finished: str | None = None
+    parameters: int = 0
+    history: tuple[Evaluation, ...] = ()
+    kept_step: int = 0
+    temperature: float = 1.0
+    teacher: str | None = None
+    """The fingerprint of the model that `shrink` distilled this one from."""
+
+    @property
+    def model_path(self) -> Path:
+        return self.folder / MODEL
+
+    @property
+    def validation_accuracy(self) -> float:
+        return next(point.validation_accuracy for point in self.history if point.step == self.kept_step)
+
+    @property
+    def seconds(self) -> float:
+        return self.history[-1].seconds
+
+    def open_data(self) -> Dataset:
+        try:
+            dataset = open_data(self.data)
+        except DataError as error:
+            raise DataError(
+                f"The data that {self.folder} was trained on cannot be read, so give --data. {error}"
+            ) from error
+        if dataset.fingerprint != self.data_fingerprint:
+            raise DataError(
+                f"{self.data} has changed since {self.folder} was trained on it. To use it anyway, give it as --data."
+            )
+        return dataset
+
+    def save(self) -> None:
+        fields = asdict(self)
+        del fields["folder"]
+        path = self.folder / _record_name(finished=bool(self.finished))
+        write_file(path, json.dumps({"run_version": RUN_VERSION, **fields}, indent=1) + "\n")
+
+    @classmethod
+    def open(cls, folder: Path, *, finished: bool = True) -> Self:
+        path = folder / _record_name(finished)
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields.pop("run_version") > RUN_VERSION:
+                raise ModelFileError(f"{folder} was made by a later edgecnn. Upgrade edgecnn.")
+            fields["recipe"] = Recipe(**{"architecture": fields["recipe"]["name"], **fields["recipe"]})
+            fields["history"] = tuple(Evaluation(**point) for point in fields["history"])
+            fields["labels"], fields["input_shape"] = tuple(fields["labels"]), tuple(fields["input_shape"])
+            return cls(folder, **fields)
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            raise ModelFileError(f"{path} is damaged: {first_line(error)}.") from error
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / RECORD).is_file()
+
+
+def run_at(path: Path) -> Run | None:
+    """The run whose folder or model this is, or None for any other model."""
+    if not path.exists():
+        raise ModelFileError(f"{path} does not exist. Give a run folder, a .keras or .h5 file, or a SavedModel folder.")
+    folder = path.parent if path.name == MODEL else path
+    if is_run(folder):
+        return Run.open(folder)
+    if (path / UNFINISHED_RECORD).exists():
+        raise ModelFileError(
+            f"The training in {path} has not finished. Go on with: edgecnn train --resume --out {path}"
+        )
+    return None
+
+
+def refuse_to_replace_run(folder: Path) -> None:
+    if (folder / MODEL).exists():
+        raise OutputError(f"{folder} already holds a trained model. Give another --out, or --force to replace it.")
+    if (folder / CHECKPOINT).exists():
+        raise OutputError(f"{folder} holds an unfinished training. Go on with --resume, or start anew with --force.")
+
+
+def latest_run(*, finished: bool) -> Run:
+    """The run under `runs/` that finished last, or the unfinished one that started last."""
+    candidates = [Run.open(path.parent, finished=finished) for path in RUNS.glob(f"*/{_record_name(finished)}")]
+    if candidates:
+        return max(candidates, key=lambda run: run.finished or run.started)
+    if finished:
+        raise UsageError(f"There is no finished training under {RUNS}/. Run `edgecnn train` first, or name a model.")
+    raise UsageError(f"There is no unfinished training under {RUNS}/ to resume. Name its folder with --out.")
+
+
+def new_run_folder(recipe: str) -> Path:
+    RUNS.mkdir(exist_ok=True)
+    folder = RUNS / f"{recipe}-{datetime.now():%Y%m%d-%H%M%S}"
+    try:
+        folder.mkdir()
+    except FileExistsError:
+        return RUNS / Path(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=RUNS)).name
+    return folder
+
+
+def timestamp() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def _record_name(finished: bool) -> str:
+    return RECORD if finished else UNFINISHED_RECORD

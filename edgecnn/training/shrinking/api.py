@@ -1,0 +1,57 @@
+"""`shrink`: a smaller model of the same accuracy, as a run folder."""
+
+from pathlib import Path
+from typing import Any
+
+from edgecnn.data import Dataset
+from edgecnn.data.labels import LabelsOption
+from edgecnn.errors import UsageError
+from edgecnn.files import StrPath, check_writable
+from edgecnn.listener import SILENT, Listener
+from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
+from edgecnn.models.opening import open_original
+from edgecnn.models.request import ModelRequest
+from edgecnn.models.runs import RUNS, refuse_to_replace_run
+from edgecnn.training.recipes import RECIPES, check_seed
+from edgecnn.training.shrinking.result import ShrinkResult
+
+
+def shrink(
+    model: Any = None,
+    data: StrPath | Dataset | None = None,
+    out: StrPath | None = None,
+    *,
+    max_size: int | None = None,
+    max_drop: str = DEFAULT_BUDGET,
+    epochs: float | None = None,
+    seed: int = 0,
+    scale: str | None = None,
+    labels: LabelsOption | None = None,
+    image_size: int | None = None,
+    allow_code: bool = False,
+    force: bool = False,
+    listener: Listener = SILENT,
+) -> ShrinkResult:
+    """Train ever wider nets on the model's answers, and keep the first that holds the budget.
+
+    With `max_size`, keep the widest whose int8 file has at most that many bytes, whatever it loses.
+    """
+    budget = parse_budget(max_drop)
+    check_seed(seed)
+    recipe = RECIPES["edge"].with_options(epochs=epochs)
+    if max_size is not None and max_size < 1:
+        raise UsageError(f"--max-size is a number of bytes, and cannot be {max_size}.")
+    request = ModelRequest.find(
+        model, data, listener, scale=scale, labels=labels, image_size=image_size, allow_code=allow_code
+    )
+    if request.dataset is None:
+        raise UsageError("Shrinking needs pictures to learn from, with or without labels. Give them as --data.")
+    folder = None if out is None else Path(out)
+    check_writable(folder or RUNS)
+    if folder and not force:
+        refuse_to_replace_run(folder)
+
+    original = open_original(request, None, listener)
+    from edgecnn.training.shrinking.job import ShrinkJob
+
+    return ShrinkJob(request, original, recipe, seed, listener).complete(folder, budget, max_size, force)

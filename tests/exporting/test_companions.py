@@ -1,0 +1,131 @@
+"""What goes with an export: the note, the C array and the standard metadata; and `inspect`."""
+
+import re
+import shutil
+import subprocess
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from other_runtimes import FILES
+from PIL import Image
+
+import edgecnn
+from edgecnn.errors import OutputError, UsageError
+from edgecnn_converters.tflite.flatbuffer import unpack
+from edgecnn_converters.tflite.micro import has_micro
+from edgecnn_runtime import Classifier
+from specimens import command, json_of, striped_pictures
+
+LABELS = ['say "hi" \\', "??/ */ `x` | <b>", "猫1", "two\nlines"]
+MAIN = """
+#include <cstdint>
+#include <cstdio>
+#include "model.h"
+using namespace edgecnn_model;
+struct Resolver {
+  int added = 0;
+#define OP(name) int Add##name() { return ++added, 0; }
+  OP(Conv2D) OP(Dequantize) OP(FullyConnected) OP(MaxPool2D) OP(Quantize) OP(Reshape) OP(Softmax)
+};
+int main() {
+  for (const char* label : kLabels) std::printf("%s%c", label, 0);
+  std::fwrite(kModel, 1, kModelBytes, stdout);
+  Resolver resolver;
+  return !AddOps(resolver) || resolver.added != kOps || reinterpret_cast<std::uintptr_t>(kModel) % 16;
+}
+"""
+
+
+@pytest.fixture(scope="module")
+def export_for_micro(stripes, tmp_path_factory):
+    data = tmp_path_factory.mktemp("numbered") / "data.npz"
+    np.savez(data, **dict(zip("xy", striped_pictures(200, seed=3), strict=True)))
+    return lambda folder, **options: edgecnn.export(
+        stripes.path, "tflite", data=data, scale="0..1", labels=LABELS, out=folder, **options
+    )
+
+
+@pytest.fixture(scope="module")
+def micro_folder(export_for_micro, tmp_path_factory):
+    export_for_micro(folder := tmp_path_factory.mktemp("micro"), quantize="int8", c_array=True)
+    return folder
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_the_notes_code_gives_the_notes_figures_and_wrong_wiring_does_not(digit_exports, name, monkeypatch):
+    monkeypatch.chdir(digit_exports)
+    note, variables = Path(f"{name}.md").read_text(), {}
+    exec(re.search(r"```python\n(.*?)```", note, re.S)[1], variables)
+    listed = np.array(re.findall(r"\| (\d\.\d{3}) \|", note), float)
+    np.testing.assert_allclose(variables["probabilities"], listed, atol=1e-3)
+    transposed = np.ascontiguousarray(variables["image"].transpose(0, 2, 1, 3))
+    assert np.abs(Classifier(name).run(transposed) - listed).max() > 0.2
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
+def test_the_c_array_compiles_to_the_files_bytes_and_labels(micro_folder, tmp_path):
+    (tmp_path / "main.cc").write_text(MAIN)
+    sources = [tmp_path / "main.cc", micro_folder / "model.cc"]
+    flags = ["-std=c++11", "-Wall", "-Wextra", "-Werror", "-pedantic", "-I", micro_folder]
+    subprocess.run(["g++", *flags, *sources, "-o", tmp_path / "main"], check=True)
+    printed = subprocess.run([tmp_path / "main"], check=True, capture_output=True).stdout
+    assert printed == "".join(label + "\0" for label in LABELS).encode() + (micro_folder / "model.tflite").read_bytes()
+
+
+@pytest.mark.skipif(not has_micro(), reason="tflite-micro is not installed")
+def test_the_headers_arena_is_enough_for_tflite_micro(micro_folder):
+    from tflite_micro.python.tflite_micro.runtime import Interpreter
+
+    arena = int(re.search(r"kArenaBytes = (\d+)", (micro_folder / "model.h").read_text())[1])
+    file, picture = micro_folder / "model.tflite", np.array(Image.open(micro_folder / "model.tflite.png"))[None]
+    interpreter = Interpreter.from_bytes(file.read_bytes(), arena_size=arena)
+    interpreter.set_input(picture, 0)
+    interpreter.invoke()
+    np.testing.assert_allclose(interpreter.get_output(0), Classifier(file).run(picture), atol=0.1)
+    assert 10 * 10 * 12 < arena < 8_000
+
+
+def test_a_later_export_renews_the_c_array_and_never_falls_to_fp16(export_for_micro, micro_folder, tmp_path):
+    shutil.copytree(micro_folder, tmp_path / "out")
+    (check,) = export_for_micro(tmp_path / "out").exports
+    assert check.quantization == "none"
+    assert f"kModelBytes = {check.bytes};" in (tmp_path / "out/model.h").read_text()
+    with pytest.raises(UsageError, match="fp16"):
+        export_for_micro(tmp_path / "out", quantize="fp16")
+
+
+def test_the_users_own_header_is_not_replaced(export_for_micro, tmp_path):
+    (tmp_path / "model.h").write_text("int mine;")
+    with pytest.raises(OutputError, match=r"model\.h was not written by edgecnn"):
+        export_for_micro(tmp_path, c_array=True)
+
+
+def test_labels_stay_one_line_each_in_the_zip_and_the_note(micro_folder):
+    with zipfile.ZipFile(micro_folder / "model.tflite") as archive:
+        assert archive.read("labels.txt").decode().splitlines() == [*LABELS[:3], "two lines"]
+    assert r"| 1 | ??/ \*/ \`x\` \| \<b\> |" in (micro_folder / "model.tflite.md").read_text()
+
+
+def test_constants_are_aligned_for_kernels_that_read_them_in_place(digit_exports):
+    content = (digit_exports / "model.photo.tflite").read_bytes()
+    start = np.frombuffer(content, np.uint8).ctypes.data
+    assert {(b.data.ctypes.data - start) % 16 for b in unpack(content).buffers if b.data is not None} == {0}
+
+
+@pytest.mark.parametrize(("name", "runtime"), [("model.onnx", "onnxruntime 1.12"), ("model.tflite", "TFLite 1.14")])
+def test_inspect_accounts_for_every_byte(digit_exports, name, runtime):
+    found = json_of("inspect", digit_exports / name)
+    assert found["labels"] == list("0123456789")
+    assert found["oldest_runtime"].startswith(runtime)
+    assert [layer["precision"] for layer in found["layers"]] == ["int8"] * 5
+    assert found["layers"][-1]["bytes"] == 576 * 10
+    assert (found["plan"]["precision"], found["plan"]["float_layers"]) == ("int8", [])
+    assert sum(found["bytes_by_use"].values()) == (digit_exports / name).stat().st_size
+
+
+def test_inspect_reads_a_strangers_model_without_data_or_scaling(stripes):
+    result = command("inspect", stripes.path)
+    assert "N x 12 x 12 x 3" in result.stdout
+    assert re.search(r"3 x 3 x 12 x 16 +float32 +6,912", result.stdout)
