@@ -39,6 +39,8 @@ class Dataset:
     notes: tuple[str, ...]
     """What the user should be told about this data."""
     _fingerprint: Callable[[], str] = field(repr=False)
+    stored_transposed: bool = False
+    """The files hold each image with rows and columns swapped, as EMNIST's do. The splits give them upright."""
 
     @property
     def fingerprint(self) -> str:

@@ -16,12 +16,17 @@ _NAME = re.compile(r"(?!\.)(?P<set>.+)[-_.](?P<kind>images|labels)[-_.]idx\d[-_.
 _TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 
 
+def is_idx(path: Path) -> bool:
+    return bool(_NAME.fullmatch(path.name)) and path.is_file()
+
+
 def holds_idx(path: Path) -> bool:
     return path.is_dir() and bool(_files_in(path))
 
 
-def read_idx(folder: Path) -> Parts:
-    files = _files_in(folder)
+def read_idx(folder: Path, set_name: str = "") -> Parts:
+    """All the IDX files in a folder, or those whose names begin with `set_name`."""
+    files = {key: path for key, path in _files_in(folder).items() if key[0].startswith(set_name)}
     parts = {}
     for split, name in by_split({name for name, _ in files}, folder).items():
         images, labels = files.get((name, "images")), files.get((name, "labels"))

@@ -4,10 +4,13 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from edgecnn.data.csv_table import holds_csv, is_csv, read_csv, read_csv_folder
+from edgecnn.data.csv_rows import is_csv
+from edgecnn.data.csv_table import holds_csv, read_csv, read_csv_folder
 from edgecnn.data.dataset import Dataset
-from edgecnn.data.folders import holds_pictures, read_folders
+from edgecnn.data.emnist import is_emnist, read_emnist, upright_digits
+from edgecnn.data.folders import holds_pictures
 from edgecnn.data.idx import holds_idx, read_idx
+from edgecnn.data.label_tables import is_label_table, read_label_table, read_pictures
 from edgecnn.data.named import NAMED
 from edgecnn.data.npz import is_npz, read_npz
 from edgecnn.data.parts import Parts, assemble
@@ -16,10 +19,12 @@ from edgecnn.errors import DataError
 # How to recognize each layout, and how to read it. The first that fits is used.
 LAYOUTS: tuple[tuple[Callable[[Path], bool], Callable[[Path], Parts]], ...] = (
     (is_npz, read_npz),
+    (is_emnist, read_emnist),
+    (is_label_table, read_label_table),
     (is_csv, read_csv),
-    (holds_idx, read_idx),
+    (holds_idx, lambda folder: upright_digits(read_idx(folder))),
     (holds_csv, read_csv_folder),
-    (holds_pictures, read_folders),
+    (holds_pictures, read_pictures),
 )
 _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 

@@ -15,6 +15,7 @@ from edgecnn.errors import DataError
 from edgecnn_runtime.errors import first_line, require_extra
 
 SAMPLE = "mnist-sample"
+SAMPLE_PATH = Path(__file__).with_name("mnist_sample.npz")
 
 _SILENT_SECONDS = 10
 _DIGITS = tuple("0123456789")
@@ -27,7 +28,7 @@ def _read_sample() -> Parts:
         f"{SAMPLE} is a sample of MNIST: 3,000 training and 2,000 test digits of its 70,000. "
         "To train on the whole, pass --data mnist (a download) or a folder of its IDX files."
     )
-    return Parts(read_npz(Path(__file__).with_name("mnist_sample.npz")).parts, [note])
+    return Parts(read_npz(SAMPLE_PATH).parts, [note])
 
 
 def _download(name: str, classes: tuple[str, ...]) -> Parts:

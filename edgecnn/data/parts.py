@@ -37,6 +37,7 @@ class Part:
 class Parts:
     parts: dict[SplitName, Part]
     notes: list[str] = field(default_factory=list)
+    stored_transposed: bool = False
 
 
 def words_in(name: str) -> set[str]:
@@ -61,15 +62,21 @@ def by_split(names: Iterable[str], where: Path) -> dict[SplitName, str]:
     return chosen
 
 
+def left_out(reason: str, names: list[str]) -> list[str]:
+    """A note on these files, if there are any."""
+    listed = ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+    return [f"Left out, because they {reason}: {listed}."] if names else []
+
+
 def array_part(images: NDArray[Any], labels: NDArray[Any] | None, origin: str, title: str) -> Part:
     """A part from arrays as they were saved. Labels may be numbers, names or one-hot rows."""
-    part = Part(ArrayImages.of(images, origin, title), None if labels is None else _flat_labels(labels, origin))
+    part = Part(ArrayImages.of(images, origin, title), None if labels is None else flat_labels(labels, origin))
     if part.labels is not None and len(part.labels) != len(images):
         raise DataError(f"{origin} has {len(images):,} images but {len(part.labels):,} labels. Give each image one.")
     return part
 
 
-def _flat_labels(labels: NDArray[Any], origin: str) -> NDArray[Any]:
+def flat_labels(labels: NDArray[Any], origin: str) -> NDArray[Any]:
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
     if labels.ndim == 2 and labels.dtype.kind in "buif":
@@ -100,9 +107,8 @@ def assemble(source: str, contents: Parts) -> Dataset:
     }
     splits = {name: Split(part.images, np.arange(len(part.images)), labels.get(name)) for name, part in parts.items()}
     fingerprint = cache(lambda: _fingerprint(classes, splits))
-    return Dataset(
-        source, classes, splits.get("train"), splits.get("validation"), splits.get("test"), tuple(notes), fingerprint
-    )
+    train, validation, test = map(splits.get, SPLIT_WORDS)
+    return Dataset(source, classes, train, validation, test, tuple(notes), fingerprint, contents.stored_transposed)
 
 
 def _class_names(labels: NDArray[Any]) -> tuple[list[str], NDArray[np.intp]]:

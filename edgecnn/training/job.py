@@ -28,7 +28,7 @@ class TrainingJob:
         versions = {name: version(name) for name in ("edgecnn", "keras", "numpy")}
         self._run = replace(run, versions={"python": python_version(), "tensorflow": tf.__version__, **versions})
         self._train, self._validation = train, validation
-        self._trainer = Trainer(run.recipe, Task.of(train.images, run.labels), run.seed)
+        self._trainer = Trainer(run.recipe, Task.of(train), run.seed)
 
     def complete(
         self, folder: Path, *, resume: bool, eval_every: int | None, tensorboard: bool, listener: Listener

@@ -3,6 +3,7 @@
 import contextlib
 import io
 import os
+import re
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -26,6 +27,8 @@ PICTURE_SUFFIXES = frozenset(
 _PLUGINS = ("Jpeg", "Png", "WebP", "Bmp", "Gif", "Tiff")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 _SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+# A name such as '.22 LR' or '.NET' is a person's. What tools hide is named as '.git' and '.Trash' are.
+_DOTTED_NAME = re.compile(r"\.(\d|[A-Z]{2,}( |$))")
 _ORIENTATION_TAG = 0x0112
 _UPRIGHTING = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -50,13 +53,19 @@ def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
     with os.scandir(folder) as entries:
         listing = sorted((entry.name, entry.is_dir()) for entry in entries)
     for name, is_folder in listing:
-        if name.startswith(".") or name in _SYSTEM_FOLDERS:
+        if name in _SYSTEM_FOLDERS or _is_hidden(name, folder):
             continue
         path = folder / name
         if is_folder:
             yield from _walk(path, ancestors | {real})
         elif path.suffix.lower() in PICTURE_SUFFIXES:
             yield path
+
+
+def _is_hidden(name: str, folder: Path) -> bool:
+    if not name.startswith(".") or _DOTTED_NAME.match(name):
+        return False
+    return not (_DOTTED_NAME.match(folder.name) and name.startswith(folder.name))
 
 
 def picture_shape(path: str | os.PathLike[str]) -> Shape:

@@ -47,6 +47,23 @@ def test_table_gives_the_clean_files_data(tmp_path, form):
     assert_is_specimen(open_data(write(tmp_path, FORMS[form])))
 
 
+GRID = [(row, column) for row in range(1, 5) for column in range(1, 5)]
+NAMINGS = {
+    "pixel0": HEADER[1:],
+    "0": list(map(str, range(16))),
+    "1x2": [f"{row}x{column}" for row, column in GRID],
+    "x2_y1": [f"x{column}_y{row}" for row, column in GRID],
+}
+
+
+@pytest.mark.parametrize("naming", NAMINGS)
+@pytest.mark.parametrize("label", ["label", "Ziffer"])
+@pytest.mark.parametrize("order", [range(17), range(16, -1, -1), [5 * column % 17 - 3 for column in range(17)]])
+def test_pixel_columns_are_placed_by_their_names(tmp_path, naming, label, order):
+    rows = [[label, *NAMINGS[naming]], *BODY]
+    assert_is_specimen(open_data(write(tmp_path, text_of([row[column] for column in order] for row in rows))))
+
+
 def test_zipped_table_is_read(tmp_path):
     (tmp_path / "data.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
     assert_is_specimen(open_data(tmp_path / "data.csv.gz"))
@@ -79,6 +96,7 @@ def test_kaggle_folder_leaves_out_its_unlabelled_test_table_and_says_so(tmp_path
         (CLEAN + text_of([["", *BODY[0][1:]]]), "line 8: the label is empty"),
         (CLEAN + text_of([["Total", *BODY[0][1:]]]), "label 'Total' in row 7"),
         (text_of([name, *BODY[0][1:]] for name in ("cat", "Cat")), "both 'Cat' and 'cat'"),
+        (CLEAN.replace("pixel0", "pixel3"), "more than one column for the pixel 'pixel3'"),
         (CLEAN.replace("pixel0", "class"), "two label columns"),
         ("1,7,3,9,2\n2,5,8,4,1\n", "first or its last column is the label"),
     ],

@@ -22,6 +22,14 @@ def classes_in(dataset):
     [
         ("cat/1.png dog/1.png dog/2024/2.JPG", {"train": ["cat", "dog", "dog"]}),
         ("bus/1.png train/1.png", {"train": ["bus", "train"]}),
+        ("a/p1/1.png a/p2/1.png b/images/1.png", {"train": ["a", "a", "b"]}),
+        ("a/train/1.png a/test/1.png b/train/1.png", {"train": ["a", "a", "b"]}),
+        ("negative_test/1.png positive_test/1.png", {"train": ["negative_test", "positive_test"]}),
+        ("no_test/2024/1.png test/2024/1.png", {"train": ["no_test", "test"]}),
+        ("crash_test/1.png toy_train/1.png", {"train": ["crash_test", "toy_train"]}),
+        ("bus/1.png test_tube/1.png train/1.png", {"train": ["bus", "test_tube", "train"]}),
+        ("zip/train/a_test/1.png zip/train/b_test/1.png", {"train": ["a_test", "b_test"]}),
+        (".22/.22_1.png .NET/1.png .NET/.NET_2.png .NET/._1.png 9mm/1.png", {"train": [".22", ".NET", ".NET", "9mm"]}),
         ("cat/1.png", {"train": ["cat"]}),
         ("unzipped/pets/cat/1.png unzipped/pets/dog/1.png", {"train": ["cat", "dog"]}),
         ("Train/a/1.png Train/b/1.png valid/b/1.png", {"train": ["a", "b"], "validation": ["b"]}),
@@ -41,6 +49,9 @@ def test_splits_and_classes_are_told_apart(tmp_path, pictures, expected):
         ("train/a/1.png extra/1.png", "both 'train', which looks like a split, and 'extra'"),
         ("1.png 2.png thumbnails/1.png", "both in folders, such as 'thumbnails', and beside them"),
         ("train/a/1.png val/a/1.png dev/a/1.png", "both 'dev' and 'val'"),
+        ("animals/cat/1.png animals/dog/1.png vehicles/car/1.png", "animals has folders of its own, such as 'cat' and"),
+        ("train/site_a/cat/1.png train/site_a/dog/1.png train/site_b/cat/1.png", "either level could be the classes"),
+        ("p1/0/1.png p1/1/1.png p2/0/1.png p3/1/1.png", "such as '0' and '1'"),
         ("train/Cat/1.png test/cat/1.png", "both 'Cat' and 'cat'"),
     ],
 )
@@ -54,6 +65,12 @@ def test_numbered_classes_are_in_numeric_order_with_their_own_pictures(tmp_path)
     assert dataset.train.pixels(SHAPE)[:, 0, 0, 0].tolist() == [10, 20]
 
 
+@pytest.mark.parametrize("pictures", ["train/1.png test1/1.png", "train_images/1.png test_images/1.png extra/1.png"])
+def test_flat_splits_are_unlabelled(tmp_path, pictures):
+    dataset = open_data(write_pictures(tmp_path, *pictures.split()))
+    assert (dataset.classes, len(dataset.train), len(dataset.test)) == ((), 1, 1)
+
+
 def test_flat_folder_is_unlabelled(tmp_path):
     dataset = open_data(write_pictures(tmp_path, "a.png", "b.png"))
     assert (dataset.classes, dataset.held_out.labels, len(dataset.held_out)) == ((), None, 2)
@@ -62,7 +79,7 @@ def test_flat_folder_is_unlabelled(tmp_path):
 
 def test_what_systems_leave_changes_nothing(tmp_path):
     clean = open_data(write_pictures(tmp_path / "clean", "big dog/1.png", "caf\u00e9/1.png", "猫/1.png"))
-    junk = ["__MACOSX/猫/._1.png", "猫/._1.png", ".ipynb_checkpoints/1.png"]
+    junk = ["__MACOSX/猫/._1.png", "猫/._1.png", ".ipynb_checkpoints/1.png", ".git/1.png", ".Trash-1000/1.png"]
     write_pictures(tmp_path / "mac", "big dog/1.png", "cafe\u0301/1.png", "猫/1.png", *junk)
     for name in (".DS_Store", "猫/Thumbs.db", "猫/desktop.ini"):
         (tmp_path / "mac" / name).write_bytes(b"junk")
@@ -71,10 +88,10 @@ def test_what_systems_leave_changes_nothing(tmp_path):
 
 
 def test_everything_else_that_is_left_out_is_named(tmp_path):
-    write_pictures(tmp_path, "a/1.png", "b/1.png", "b/2.ppm", "cover.png")
+    write_pictures(tmp_path, "a/1.png", "b/1.png", "b/2.ppm", "cover.png", ".com/1.png")
     (tmp_path / "empty").mkdir()
     notes = " ".join(open_data(tmp_path).notes)
-    assert all(name in notes for name in ("b/2.ppm", "cover.png", "empty holds no pictures"))
+    assert all(name in notes for name in ("b/2.ppm", "cover.png", ".com", "empty holds no pictures"))
 
 
 def test_unreadable_picture_is_named_when_it_is_decoded(tmp_path):

@@ -39,7 +39,7 @@ class ShrinkJob:
         listener.working("Running the original")
         taught, self._validation, self._test = map(original.answer, splits)
         self._lessons = _lessons_from(taught)
-        self._task = Task.of(taught.images, card.labels)
+        self._task = Task.of(self._lessons)
         self._source_weights = sum(
             node.kernel.size for node in original.source.graph.nodes() if node.kernel is not None
         )
