@@ -1,4 +1,4 @@
-"""Opens classifiers as people saved them: `.keras`, `.h5` of any Keras era, SavedModels and live Keras models."""
+"""Opens classifiers as people saved them: Keras files of any era, SavedModels, TensorFlow 1 graphs, live models."""
 
 from edgecnn_converters.loading.kinds import load_model
 from edgecnn_converters.loading.loaded import LoadedModel

@@ -1,8 +1,10 @@
 """Revives saved functions: by name, or from a Lambda layer's bytecode, which only --allow-code lets get this far."""
 
 import base64
+import builtins
 import dis
 import marshal
+import re
 import sysconfig
 from contextlib import suppress
 from types import CellType, CodeType, FunctionType
@@ -24,14 +26,19 @@ _USUAL_IMPORTS = {
     "ops": keras.ops,
     "K": tf.keras.backend,
     "backend": tf.keras.backend,
-    "imagenet_utils": keras.applications.imagenet_utils,
+    "applications": keras.applications,
+    "layers": keras.layers,
+    **{name: module for name, module in vars(keras.applications).items() if hasattr(module, "preprocess_input")},
 }
+_APPLICATION = re.compile(r"\w*(keras|tensorflow)[\w.]*applications\.(\w+)")
 
 
-def revive(saved: Any, layer: str) -> Any:
-    """The function from what Keras saved of it: its code, its defaults and its closure."""
+def revive(saved: Any, layer: str, module: str | None = None) -> Any:
+    """The function from what Keras saved of it: its code, its defaults and its closure. It was defined in `module`."""
     if isinstance(saved, dict) and saved["class_name"] == "function":
-        saved = saved["config"]
+        saved, module = saved["config"], saved.get("module")
+    if preprocessing := _preprocessing_of(module, saved):
+        return preprocessing
     if isinstance(saved, str):  # Of a function with a name, some versions save only that.
         return _function_named(saved, layer)
     if isinstance(saved, dict):
@@ -39,7 +46,21 @@ def revive(saved: Any, layer: str) -> Any:
         saved = inner["value"] if "value" in inner else (inner["code"], inner["defaults"], inner["closure"])
     text, defaults, closure = saved
     cells = tuple(CellType(value) for value in closure or ())
-    return FunctionType(_code_of(text, layer), dict(_USUAL_IMPORTS), layer, tuple(defaults or ()), cells)
+    code = _code_of(text, layer)
+    used = (step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL")
+    own = {name: registered(name) for name in used if name not in _USUAL_IMPORTS and not hasattr(builtins, name)}
+    if lacking := [name for name, found in own.items() if found is None]:
+        raise lacking_code(layer, lacking[0])
+    return FunctionType(code, _USUAL_IMPORTS | own, layer, tuple(defaults or ()), cells)
+
+
+def _preprocessing_of(module: str | None, saved: Any) -> Any:
+    """An application's `preprocess_input`, from today's Keras: the saved code may be another Python's."""
+    application = _APPLICATION.fullmatch(module or "")
+    if not application or not isinstance(saved, str | list | tuple):
+        return None
+    is_it = saved == "preprocess_input" if isinstance(saved, str) else b"preprocess_input" in base64.b64decode(saved[0])
+    return getattr(_USUAL_IMPORTS.get(application[2]), "preprocess_input", None) if is_it else None
 
 
 def _function_named(name: str, layer: str) -> Any:

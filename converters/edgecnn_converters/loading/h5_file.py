@@ -9,7 +9,6 @@ import keras
 import numpy as np
 
 from edgecnn_converters.loading.legacy.rebuild import Rebuilt, rebuild
-from edgecnn_converters.loading.refusal import Refusal
 from edgecnn_converters.loading.screening import screen
 from edgecnn_converters.loading.weights import assign, open_h5
 
@@ -22,27 +21,32 @@ _CONVOLUTIONS = (
 )
 
 
+def holds_architecture(path: Path) -> bool:
+    with open_h5(path) as file:
+        return "model_config" in file.attrs
+
+
 def read_h5(path: Path, allow_code: bool) -> Any:
     with open_h5(path) as file:
-        if "model_config" not in file.attrs:
-            raise Refusal(
-                "holds no architecture: at most weights, as save_weights writes them. "
-                "Build the model, load these weights into it, and save the whole with model.save()."
-            )
         config = json.loads(file.attrs["model_config"])
         screen(config, allow_code)
         era = int(_text(file.attrs.get("keras_version", "1"))[0])
         model = rebuild(config, era)
-        saved = file.get("model_weights", file)
-        for child in model.children:
-            group = saved.get(child.name)
-            # The state of an augmentation layer's random generator is no weight to Keras 3.
-            names = [name for name in _weight_names(group) if "StateVar" not in name] if group else []
-            values = [group[name][()] for name in names]
-            assign(child, [_keras1_kernel(value, child) for value in values] if era == 1 else values)
-            if names and _is_theano(file, names[0]):
-                _flip_kernels(child)
+        assign_by_name(model, file, era)
     return model.layer
+
+
+def assign_by_name(model: Rebuilt, file: Any, era: int) -> None:
+    """Set a model's weights from a file that has them under the names of its layers."""
+    saved = file.get("model_weights", file)
+    for child in model.children:
+        group = saved.get(child.name)
+        # The state of an augmentation layer's random generator is no weight to Keras 3.
+        names = [name for name in _weight_names(group) if "StateVar" not in name] if group else []
+        values = [group[name][()] for name in names]
+        assign(child, [_keras1_kernel(value, child) for value in values] if era == 1 else values)
+        if names and _is_theano(file, names[0]):
+            _flip_kernels(child)
 
 
 def _weight_names(group: Any) -> list[str]:

@@ -39,14 +39,20 @@ def _read_folder(folder: Path, allow_code: bool) -> Any:
     config = json.loads((folder / _CONFIG).read_bytes())
     metadata = json.loads((folder / _METADATA).read_bytes()) if (folder / _METADATA).exists() else {}
     screen(config, allow_code)
-    with open_h5(folder / _WEIGHTS) as weights:
-        if metadata.get("keras_version", "").startswith("2."):
-            model = rebuild(config, era=2)
-            _assign_by_class(model, "", _weights_by_layer(weights))
+    era = 2 if metadata.get("keras_version", "").startswith("2.") else 3
+    return from_config_and_weights(config, folder / _WEIGHTS, era, allow_code)
+
+
+def from_config_and_weights(config: Config, weights: Path, era: int, allow_code: bool) -> Any:
+    """From a config that has been screened, and a `.weights.h5` file."""
+    with open_h5(weights) as file:
+        if era == 2:
+            model = rebuild(config, era)
+            _assign_by_class(model, "", _weights_by_layer(file))
             return model.layer
     functions = _mend(config)
     net = keras.saving.deserialize_keras_object(config, custom_objects=functions, safe_mode=not allow_code)
-    net.load_weights(folder / _WEIGHTS)
+    net.load_weights(weights)
     return net
 
 

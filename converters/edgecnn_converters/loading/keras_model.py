@@ -7,8 +7,10 @@ from typing import Any
 
 import keras
 import numpy as np
+import tensorflow as tf
 
 from edgecnn_converters.loading.loaded import LoadedModel
+from edgecnn_converters.loading.lowering import lower_function
 from edgecnn_converters.loading.refusal import Refusal
 
 
@@ -22,12 +24,19 @@ def from_keras(net: Any, name: str, fingerprint: str) -> LoadedModel:
     def packed(batch: Any) -> Any:
         return keras.tree.pack_sequence_as(structure, [batch])
 
+    def call(batch: Any) -> Any:
+        return _only(net(packed(batch), training=False))
+
+    def call_lowered(batch: Any) -> Any:
+        lowered = lower_function(call, tf.TensorSpec((None, *batch.shape[1:]), batch.dtype), batch)
+        return call(batch) if lowered is None else lowered
+
     return LoadedModel(
         name=name,
         fingerprint=fingerprint,
         input_shape=tuple(image.shape[1:]),
         input_dtype=image.dtype,
-        call=lambda batch: _only(net(packed(batch), training=False)),
+        call=call_lowered if any(map(_needs_lowering, _layers_in(net))) else call,
         predict=lambda batch: np.asarray(_only(net.predict_on_batch(packed(batch)))),
         keras_model=net,
     )
@@ -83,6 +92,13 @@ def _refuse_several(what: str, tensors: list[Any]) -> None:
 def _layers_in(net: Any) -> Iterator[Any]:
     # Private, but the public `layers` stops at wrappers and at layers that hold layers.
     yield from net._flatten_layers()
+
+
+def _needs_lowering(layer: Any) -> bool:
+    """It loops, or is a dense layer on a feature map, which hides the shapes of all that follows it."""
+    if isinstance(layer, keras.layers.Dense):
+        return len((layer.get_build_config() or {}).get("input_shape", ())) > 2
+    return isinstance(layer, keras.layers.RNN | keras.layers.TimeDistributed)
 
 
 def _mixed_precision_layers(net: Any) -> list[Any]:

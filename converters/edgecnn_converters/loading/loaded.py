@@ -19,6 +19,6 @@ class LoadedModel:
     call: Callable[[Any], Any]
     """One tensor in, one out, in inference mode and for any batch size. It can be traced by `tf.function`."""
     predict: Callable[[NDArray[Any]], NDArray[Any]]
-    """The answers to one batch as Keras itself, or the serving signature, gives them. Exports are held to these."""
+    """The answers to one batch as Keras or TensorFlow itself gives them. Exports are held to these."""
     keras_model: Any = None
-    """None for a SavedModel."""
+    """None for a SavedModel or a TensorFlow 1 graph."""

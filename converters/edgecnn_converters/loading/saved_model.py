@@ -10,16 +10,24 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
+from edgecnn_converters.loading.fixed_batch import Call, for_any_batch, in_fixed_batches
+from edgecnn_converters.loading.graph_screening import screen_saved_model
 from edgecnn_converters.loading.loaded import LoadedModel
+from edgecnn_converters.loading.lowering import lower_function, needs_lowering
+from edgecnn_converters.loading.raw_ops import computes_in_16_bits, widened
 from edgecnn_converters.loading.refusal import Refusal
-from edgecnn_converters.loading.saved_model_ops import screen_graph
+from edgecnn_converters.loading.tf1.model import has_settings, load_graph
 
 _EXPORT_ADVICE = "Export it with a signature from a batch of images to their class scores."
 _SCORE_NAMES = ("prob", "softmax", "score", "logit")
 
 
 def load_saved_model(folder: Path, name: str, fingerprint: str, allow_code: bool) -> LoadedModel:
-    loaded = _load_mended(folder, allow_code)
+    graph = _graph_in(folder)
+    # A TensorFlow 1 signature may be missing, or want a keep_prob beside the image.
+    if not graph.HasField("object_graph_def") and (not graph.signature_def or has_settings(graph.graph_def)):
+        return load_graph(graph.graph_def, folder / "variables" / "variables", name, fingerprint, allow_code)
+    loaded = _load_mended(graph, folder, allow_code)
     function, image = _entry_point(loaded)
     if not (image.dtype.is_floating or image.dtype.is_integer) or not image.shape.rank:
         raise Refusal(f"takes {image.dtype.name} of shape {image.shape}, not an array of pixels. {_EXPORT_ADVICE}")
@@ -30,26 +38,36 @@ def load_saved_model(folder: Path, name: str, fingerprint: str, allow_code: bool
         # A signature's variables are freed with the object that they were loaded into.
         return tf.nest.flatten(function(tf.cast(batch, image.dtype)))[scores]
 
-    call = call_exactly if image.shape[0] is None else _for_any_batch(call_exactly, image.shape[0])
-    _refuse_randomness(call, image.shape.as_list()[1:])
-    return LoadedModel(
-        name=name,
-        fingerprint=fingerprint,
-        input_shape=tuple(image.shape.as_list()[1:]),
-        input_dtype=image.dtype.name,
-        call=call,
-        predict=lambda batch: np.asarray(call(batch)),
-    )
+    def call_lowered(batch: Any) -> Any:
+        lowered = lower_function(call_exactly, image, tf.cast(batch, widened(image.dtype)))
+        return call_exactly(batch) if lowered is None else lowered
+
+    definition = traced.graph.as_graph_def()
+    call: Call = call_lowered if needs_lowering(definition) else call_exactly
+    # As for a Keras file, mixed precision only served training, and its rounding is no part of the answers.
+    run = tf.function(call, autograph=False, reduce_retracing=True) if computes_in_16_bits(definition) else call_exactly
+    size, *shape = image.shape.as_list()
+
+    def predict(batch: Any) -> Any:
+        return np.asarray(in_fixed_batches(run, size, batch) if size else run(batch))
+
+    _refuse_randomness(predict, shape)
+    if size:
+        call = for_any_batch(call, call_lowered, image)
+    return LoadedModel(name, fingerprint, tuple(shape), widened(image.dtype).name, call, predict)
 
 
-def _load_mended(folder: Path, allow_code: bool) -> Any:
+def _graph_in(folder: Path) -> Any:
     saved = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes())
     graphs = sorted(saved.meta_graphs, key=lambda graph: list(graph.meta_info_def.tags) != ["serve"])
     if not graphs:
-        raise Refusal(f"has a saved_model.pb with no graph in it, as a frozen graph has. {_EXPORT_ADVICE}")
-    graph = graphs[0]
+        raise Refusal(f"has a saved_model.pb with no graph in it. {_EXPORT_ADVICE}")
+    return graphs[0]
+
+
+def _load_mended(graph: Any, folder: Path, allow_code: bool) -> Any:
     if not allow_code:
-        screen_graph(graph)
+        screen_saved_model(graph)
     if graph.saver_def.restore_op_name and graph.HasField("object_graph_def") and not (folder / "variables").is_dir():
         raise Refusal("lacks its 'variables' folder, which holds the weights. Copy the whole SavedModel folder.")
     # The optimizers of early versions cannot be revived, and nothing here needs their state.
@@ -125,19 +143,3 @@ def _refuse_randomness(call: Callable[[Any], Any], shape: list[int | None]) -> N
             "answers differently each time it is asked: it was exported with augmentation or dropout left on. "
             "Give the .keras file instead, or export the model without those layers."
         )
-
-
-def _for_any_batch(call: Callable[[Any], Any], size: int) -> Callable[[Any], Any]:
-    """Around a signature that was traced for one batch size."""
-
-    def call_one(image: Any) -> Any:
-        return call(tf.stack([image] * size))[0]
-
-    def call_any(batch: Any) -> Any:
-        if batch.shape[0] == size:
-            return call(batch)
-        if batch.shape[0] == 1:
-            return call_one(batch[0])[None]
-        return tf.map_fn(lambda image: tf.cast(call_one(image), tf.float32), batch, fn_output_signature=tf.float32)
-
-    return call_any

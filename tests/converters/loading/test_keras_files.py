@@ -1,5 +1,6 @@
 """Keras files of every era give the answers of the Keras that saved them."""
 
+import base64
 import json
 import shutil
 import zipfile
@@ -162,3 +163,20 @@ def test_live_fingerprint_follows_weights_and_settings_but_not_names():
 
     assert fingerprint() == fingerprint()
     assert len({fingerprint(), fingerprint(scale=0.5), fingerprint(initializer="zeros")}) == 3
+
+
+@pytest.mark.parametrize("suffix", [".h5", ".keras"])
+def test_lambda_of_an_applications_preprocessing_is_that_applications(tmp_path, suffix):
+    preprocessing = layers.Lambda(keras.applications.resnet50.preprocess_input)
+    keras.Sequential([keras.Input((1, 1, 3)), preprocessing]).save(tmp_path / f"m{suffix}")
+    answers = answers_of(tmp_path / f"m{suffix}", np.float32([[[[1, 2, 3]]]]), allow_code=True)
+    np.testing.assert_allclose(answers.ravel(), [3 - 103.939, 2 - 116.779, 1 - 123.68], atol=1e-4)
+
+
+def test_keras2_lambda_of_an_applications_preprocessing_needs_no_matching_python(tmp_path):
+    code = base64.b64encode(b"another Python's preprocess_input").decode()
+    settings = {"name": "scale", "function": [code, [None], None], "batch_input_shape": [None, 3]}
+    layer = {"class_name": "Lambda", "config": settings | {"module": "keras.src.applications.mobilenet_v2"}}
+    config = {"class_name": "Sequential", "config": {"layers": [layer]}}
+    path = write_h5(tmp_path / "m.h5", config, {}, keras_version="2.15.0")
+    assert answers_of(path, np.float32([[0, 127.5, 255]]), allow_code=True).tolist() == [[-1, 0, 1]]

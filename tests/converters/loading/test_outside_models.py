@@ -69,3 +69,9 @@ def test_teachable_machine_model_gives_probabilities_of_its_three_classes():
     assert model.input_shape == (224, 224, 3)
     assert scores.shape == (1, 3)
     assert scores.sum() == pytest.approx(1)
+
+
+def test_frozen_graph_of_the_softmax_tutorial_scores_its_published_91_percent():
+    pixels, labels = first_test_images("mnist")
+    scores = load_model(OUTSIDE / "models" / "mnist_frozen_graph").predict(pixels.reshape(-1, 784) / np.float32(255))
+    assert 100 * np.mean(scores.argmax(axis=1) == labels) == pytest.approx(91, abs=2.5)

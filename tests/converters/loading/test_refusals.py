@@ -158,6 +158,7 @@ def test_file_cut_short_is_called_damaged(tmp_path, suffix, share):
         (b"\n\n<!DOCTYPE html>\n<html>", "web page"),
         (b"\x1c\0\0\0TFL3", "is an export"),
         (b"\x80\x02}q", "is not a Keras model"),
+        (b'{"accuracy": 0.9}', "is not a Keras model"),
     ],
 )
 def test_file_of_another_kind_is_told_apart(tmp_path, content, cause):

@@ -3,19 +3,30 @@
 from edgecnn_converters.graph.ir import Graph
 from edgecnn_converters.graph.rewrites.affine import find_affines, lower_affines
 from edgecnn_converters.graph.rewrites.channels_last import make_channels_last
+from edgecnn_converters.graph.rewrites.convnext_layers import (
+    make_dense_on_pixels_convolutions,
+    make_grouped_convolutions_depthwise,
+)
 from edgecnn_converters.graph.rewrites.fold_backward import fold_into_layer_before
 from edgecnn_converters.graph.rewrites.fold_forward import fold_into_layer_after
+from edgecnn_converters.graph.rewrites.gelu import find_gelus, lower_gelus
 from edgecnn_converters.graph.rewrites.global_pools import make_global_pools_means
 from edgecnn_converters.graph.rewrites.reshapes import make_reshapes_static
+from edgecnn_converters.graph.rewrites.splits import make_splits_slices
 
 REWRITES = (
     make_reshapes_static,
+    make_splits_slices,
     make_channels_last,
     make_global_pools_means,
+    make_dense_on_pixels_convolutions,
+    make_grouped_convolutions_depthwise,
+    find_gelus,
     find_affines,
     fold_into_layer_before,
     fold_into_layer_after,
     lower_affines,
+    lower_gelus,
 )
 
 

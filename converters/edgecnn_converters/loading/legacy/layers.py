@@ -1,6 +1,7 @@
 """Makes the Keras 3 layer that computes what a layer of an earlier Keras did."""
 
 import re
+from importlib import import_module
 from typing import Any
 
 import keras
@@ -27,6 +28,12 @@ _DROPPED = {
     "time_major": False,
     "quantization_config": None,
 }
+# Layers that Keras's applications keep private. A setting tells each from the many others of its name.
+_APPLICATION_LAYERS = {
+    "LayerScale": ("convnext", "projection_dim"),
+    "StochasticDepth": ("convnext", "drop_path_rate"),
+    "CustomScaleLayer": ("inception_resnet_v2", "scale"),
+}
 # What adds noise in training and does nothing afterwards, and differs from version to version.
 _NOISE = re.compile(r"Random(?!Crop)(Flip|Rotation|Zoom|Translation|Contrast|Brightness|Height|Width)|FixedDropout")
 
@@ -47,18 +54,24 @@ def make_layer(kind: str, settings: Config, era: int) -> Any:
     if era == 3 and "trainable" not in settings and (operation := keras_op(kind)):
         return operation.from_config(settings)
     if kind == "Lambda":
-        return keras.layers.Lambda(revive(settings["function"], name), arguments=settings.get("arguments"), name=name)
+        function = revive(settings["function"], name, settings.get("module"))
+        return keras.layers.Lambda(function, arguments=settings.get("arguments"), name=name)
     if _NOISE.fullmatch(kind):
         return keras.layers.Identity(name=name)
     if era == 1:
         kind, settings = as_keras2(kind, settings)
     if era < 3:
         kind, settings = _as_keras3(kind, settings)
-    layer_class = getattr(keras.layers, kind, None)
+    layer_class = getattr(keras.layers, kind, None) or _application_layer(kind, settings)
     if not isinstance(layer_class, type):
         raise lacking_code(name, kind.rpartition(">")[2])
     kept = {key: _setting(key, value, name, era) for key, value in settings.items() if _matters(key, value)}
     return layer_class(**kept)
+
+
+def _application_layer(kind: str, settings: Config) -> Any:
+    module, own_setting = _APPLICATION_LAYERS.get(kind, ("", None))
+    return getattr(import_module(f"keras.src.applications.{module}"), kind) if own_setting in settings else None
 
 
 def _as_keras3(kind: str, settings: Config) -> tuple[str, Config]:

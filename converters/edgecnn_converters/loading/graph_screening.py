@@ -1,9 +1,10 @@
-"""Finds the operations in a SavedModel that do more than compute: TensorFlow's graphs can read and write files."""
+"""Finds the operations in a graph that do more than compute: TensorFlow's graphs can read and write files."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from typing import Any
 
+from edgecnn_converters.loading.graph_defs import node_of
 from edgecnn_converters.loading.refusal import ALLOW_CODE_ADVICE, Refusal
 
 _REACHES_OUTSIDE = re.compile(
@@ -13,10 +14,8 @@ _REACHES_OUTSIDE = re.compile(
 _RESTORING = {"Restore", "RestoreV2"}
 
 
-def screen_graph(graph: Any) -> None:
+def screen_saved_model(graph: Any) -> None:
     """Refuse a meta graph in which loading or calling could run such an operation."""
-    functions = {function.signature.name: function for function in graph.graph_def.library.function}
-    nodes = {node.name: node for node in graph.graph_def.node}
     starts = [tensor.name for signature in graph.signature_def.values() for tensor in signature.outputs.values()]
     starts += [
         name
@@ -24,11 +23,16 @@ def screen_graph(graph: Any) -> None:
         if "init" in key or "main_op" in key
         for name in names.node_list.value
     ]
-    called = _reached(nodes, functions, starts, graph.object_graph_def.concrete_functions)
+    screen_graph(graph.graph_def, starts, graph.object_graph_def.concrete_functions)
     # Every SavedModel restores its own variables, and has a way to save them that nothing here calls.
-    restoring = _reached(nodes, functions, [graph.saver_def.restore_op_name], [])
-    for node in (*called, *(node for node in restoring if node.op not in _RESTORING)):
-        if node.op not in functions and _REACHES_OUTSIDE.search(node.op):
+    screen_graph(graph.graph_def, [graph.saver_def.restore_op_name], allowed=_RESTORING)
+
+
+def screen_graph(graph: Any, starts: list[str], called: Iterable[str] = (), allowed: Container[str] = ()) -> None:
+    """Refuse a graph in which computing these tensors, or calling these functions, could run such an operation."""
+    functions = {function.signature.name: function for function in graph.library.function}
+    for node in _reached({node.name: node for node in graph.node}, functions, starts, called):
+        if node.op not in functions and node.op not in allowed and _REACHES_OUTSIDE.search(node.op):
             raise Refusal(
                 f"has a {node.op} operation, '{node.name}', which can touch files or run Python. {ALLOW_CODE_ADVICE}"
             )
@@ -42,7 +46,7 @@ def _reached(
     nodes, functions = dict(nodes), dict(functions)
     while names or pending_functions:
         if names:
-            node = nodes.pop(names.pop().lstrip("^").partition(":")[0], None)
+            node = nodes.pop(node_of(names.pop()), None)
             found = [] if node is None else [node]
             names += [name for node in found for name in node.input]
         else:
