@@ -77,6 +77,15 @@ def test_recurrent_layer_is_unrolled(tmp_path, body, saved):
     assert {"While", "StatelessWhile", "Split"}.isdisjoint(assert_exports(tmp_path if saved else net, net(BATCH)))
 
 
+def test_splits_become_slices(tmp_path):
+    def splitting(rows, module):
+        first, rest = tf.split(rows @ module.kernel, [1, -1], axis=-1)
+        return tf.stack([*reversed(tf.unstack(rest, axis=1)), first[:, 0]], axis=1)
+
+    rows, kernel = save_function(tmp_path, splitting)
+    assert "Output" not in assert_exports(tmp_path, tf.nn.softmax((rows @ kernel)[:, ::-1]))
+
+
 def test_pruned_saved_model_exports_with_its_mask_applied(tmp_path):
     def pruned(rows, module):
         module.kernel.assign(module.kernel * module.mask)

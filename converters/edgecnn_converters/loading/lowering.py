@@ -13,11 +13,11 @@ import tensorflow as tf
 
 from edgecnn_converters.loading.graph_defs import all_nodes, node_of
 from edgecnn_converters.loading.raw_ops import call_op, computes_in_16_bits, definition_of, widened
+from edgecnn_converters.loading.shapes import Lengths, constant_target, is_shape_arithmetic, lengths_after, lengths_of
 from edgecnn_converters.loading.tensor_lists import LIST_OPS, MOST_STEPS, TOO_LONG
 
 _NOT_STRAIGHT = {"AssignVariableOp", "If", "StatelessIf", "Switch", "While", "StatelessWhile"}
-_SHAPE_ARITHMETIC = {"StridedSlice", "GatherV2", "Pack", "ConcatV2", "Prod"}
-_PASSING = {"Identity", "IdentityN", "RefIdentity", "EnsureShape", "PlaceholderWithDefault"}
+_PASSING = {"Identity", "IdentityN", "EnsureShape", "PlaceholderWithDefault", "NoOp", "Assert"}
 
 
 class _NoValue(Enum):
@@ -77,8 +77,7 @@ class _Lowering:
         self._functions = {function.signature.name: function for function in library.function}
         self._fixed_batch = fixed_batch
         self._assigned: dict[Any, Any] = {}
-        # What is known of the tensors that hold shapes, with 0 for a length that is not, such as the batch size.
-        self._lengths: dict[Any, _Known] = {}
+        self._lengths: dict[Any, Lengths] = {}
 
     def run(self, definitions: Iterable[Any], bound: dict[str, Any], wanted: list[str]) -> list[Any]:
         nodes = {node.name: node for node in definitions}
@@ -107,7 +106,7 @@ class _Lowering:
         return [value_of(tensor) for tensor in wanted]
 
     def _outputs(self, node: Any, inputs: list[Any]) -> Any:
-        if node.op in ("Merge", "RefMerge"):
+        if node.op == "Merge":
             return [value for value in inputs if value is not _NoValue.NOT_TAKEN][:1] or _NoValue.NOT_TAKEN
         if lacking := [reason for reason in _NoValue if any(value is reason for value in inputs)]:
             return lacking[0]
@@ -115,11 +114,11 @@ class _Lowering:
         match node.op:
             case "Const":
                 return [_Known(tf.make_ndarray(node.attr["value"].tensor))]
-            case "Switch" | "RefSwitch" if is_known[1]:
+            case "Switch" if is_known[1]:
                 return [_NoValue.NOT_TAKEN, inputs[0]] if inputs[1].eager.numpy() else [inputs[0], _NoValue.NOT_TAKEN]
             case "If" | "StatelessIf" if is_known[0]:
                 return self._call(node.attr["then_branch" if inputs[0].eager.numpy() else "else_branch"], inputs[1:])
-            case "Switch" | "RefSwitch" | "If" | "StatelessIf" | "Case" | "StatelessCase":
+            case "Switch" | "If" | "StatelessIf" | "Case" | "StatelessCase":
                 return _NoValue.UNDECIDED
             case "While" | "StatelessWhile":
                 return self._unroll(node, inputs)
@@ -131,10 +130,12 @@ class _Lowering:
                 return [self._assigned.get(inputs[0], inputs[0])]
             case "ResourceGather":
                 return [tf.gather(_tensor(self._assigned.get(inputs[0], inputs[0])), _tensor(inputs[1]))]
+            case "AssignAddVariableOp" | "AssignSubVariableOp":  # A counter, or a moving average.
+                return []
             case "AssignVariableOp":
                 self._assigned[inputs[0]] = inputs[1]
                 return []
-            case op if op in _PASSING or op in ("NoOp", "Assert") or op.startswith("Assign"):
+            case op if op in _PASSING:
                 return inputs
             case op if op.startswith("TensorList") or op in LIST_OPS:
                 values = [value.eager if isinstance(value, _Known) else value for value in inputs]
@@ -148,30 +149,23 @@ class _Lowering:
             with tf.init_scope():
                 return [_Known(value) for value in call_op(node, [value.eager for value in inputs], node.name)]
         tensors = [_tensor(value) for value in inputs]
-        if node.op == "Reshape" and (target := self._lengths.get(tensors[1].ref()) or (is_known[1] and inputs[1])):
-            lengths = _reshaping(tensors[0].shape, target.eager.numpy().tolist(), self._fixed_batch)
-            return [tf.reshape(tensors[0], tensors[1] if lengths is None else lengths, name=node.name)]
+        target = self._lengths_in(inputs[1]) if node.op == "Reshape" else None
+        if target and (lengths := constant_target(tensors[0], target, self._fixed_batch)):
+            return [tf.reshape(tensors[0], lengths, name=node.name)]
         outputs = call_op(node, tensors, node.name)
         if node.op == "Cast" and outputs[0].dtype == tensors[0].dtype:
             return tensors
-        if (found := self._lengths_in(node, inputs, outputs[0] if outputs else None)) is not None:
-            if found.eager.numpy().all():
-                return [found]
+        found = lengths_of(tensors[0], outputs[0].dtype) if node.op == "Shape" else None
+        if outputs and is_shape_arithmetic(node, outputs[0]):
+            found = lengths_after(node, [self._lengths_in(value) for value in inputs])
+        if found and found.values.all():
+            return [_Known(found.values)]
+        if found:
             self._lengths[outputs[0].ref()] = found
         return outputs
 
-    def _lengths_in(self, node: Any, inputs: list[Any], output: Any) -> _Known | None:
-        """So that a loop's number of steps, and all lengths but the batch size, come out as constants."""
-        if node.op == "Shape" and (shape := _tensor(inputs[0]).shape).rank:
-            return _Known(np.array([length or 0 for length in shape], output.dtype.as_numpy_dtype))
-        if node.op not in _SHAPE_ARITHMETIC or not output.dtype.is_integer:
-            return None
-        partly = [value if isinstance(value, _Known) else self._lengths.get(value.ref()) for value in inputs]
-        # An unknown length must be no index.
-        indices = inputs[1:] if node.op in ("StridedSlice", "GatherV2") else []
-        if None in partly or not all(isinstance(index, _Known) for index in indices):
-            return None
-        return self._compute(node, partly, [True] * len(partly))[0]  # type: ignore[no-any-return]
+    def _lengths_in(self, value: Any) -> Lengths | None:
+        return Lengths(np.asarray(value.eager)) if isinstance(value, _Known) else self._lengths.get(value.ref())
 
     def _call(self, callee: Any, inputs: list[Any]) -> list[Any]:
         function = self._functions[callee if isinstance(callee, str) else callee.func.name]
@@ -191,18 +185,3 @@ class _Lowering:
 
 def _tensor(value: Any) -> Any:
     return value.constant() if isinstance(value, _Known) else value
-
-
-def _reshaping(shape: Any, target: list[int], fixed: int | None) -> list[int] | None:
-    """A reshape's target as constants, with -1 for the batch. None where it is right as it is, or cannot be."""
-    if not shape.rank or shape.as_list().count(None) + shape.is_fully_defined() != 1:
-        return None
-    if fixed and shape[0] != fixed and target[:1] == [fixed]:
-        target = [0, *target[1:]]
-    # Beside a -1, the unknown length may be any multiple of the batch size, unless the graph fixed it.
-    if target.count(0) != 1 or (-1 in target and not (fixed and shape[0] is None and target[0] == 0)):
-        return None
-    if -1 in target:
-        rest = shape[1:].num_elements() // -int(np.prod(target[1:]))
-        target = [rest if length == -1 else length for length in target]
-    return [length or -1 for length in target]

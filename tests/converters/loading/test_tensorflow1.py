@@ -82,9 +82,15 @@ def lenet():
 def normalized(testing, control_flow_v2=False):
     """BatchNorm under a switch that is true in training, or in testing."""
     x, labels, switch = v1.placeholder("float", (None, 8, 8, 1)), v1.placeholder("float"), v1.placeholder("bool")
-    hidden, scale, mean = features(x, control_flow_v2), weights(4), weights(4)
+    hidden, scale, mean = features(x, control_flow_v2), weights(4), weights(4, resource=control_flow_v2)
+
+    def training():
+        result, batch_mean, _ = v1.nn.fused_batch_norm(hidden, scale, scale)
+        with tf.control_dependencies([v1.assign_sub(mean, batch_mean)]):
+            return tf.identity(result)
+
     branches = [
-        lambda: v1.nn.fused_batch_norm(hidden, scale, scale)[0],
+        training,
         lambda: v1.nn.fused_batch_norm(hidden, scale, scale, mean, tf.exp(mean), is_training=False)[0],
     ]
     if not control_flow_v2:
@@ -93,7 +99,7 @@ def normalized(testing, control_flow_v2=False):
         hidden = tf.cond(switch, *(reversed(branches) if testing else branches))
     finally:
         v1.enable_control_flow_v2()
-    logits = tf.reshape(hidden, (-1, 64)) @ weights(64, 3) + weights(3)
+    logits = tf.reshape(hidden, (tf.shape(hidden)[0], -1)) @ weights(64, 3) + weights(3)
     v1.train.GradientDescentOptimizer(0.1).minimize(tf.reduce_sum(tf.square(logits - labels)))
     return Tutorial(x, logits, {switch: testing})
 

@@ -9,24 +9,38 @@ from edgecnn_converters.graph.ir import INT32, Graph, Node, constant
 def make_splits_slices(graph: Graph) -> None:
     users = graph.users()
     for node in graph.nodes():
-        if node.op not in ("Split", "SplitV") or not node.is_float:
+        if not node.is_float or not (found := _cuts_of(node)):
             continue
-        source, axis = (node.inputs[1], node.inputs[0]) if node.op == "Split" else (node.inputs[0], node.inputs[2])
-        count, sizes = node.setting("num_split"), node.inputs[1].value
-        if axis.value is None or not source.shape or not (length := source.shape[int(axis.value)]):
-            continue
-        if node.op == "Split":
-            sizes = np.full(count, length // count)
-        if sizes is None:
-            continue
-        ends = np.cumsum([0, *np.where(sizes < 0, length - sizes[sizes >= 0].sum(), sizes)])
+        source, axis, ends = found
         for part in [*(user for user in users[node] if user.op == "Output"), node]:
             index = part.attrs.get("index", 0)
-            part.become(_slice(source, int(axis.value) % len(source.shape), ends[index], ends[index + 1]))
+            part.become(_slice(source, axis, ends[index], ends[index + 1], drop_axis=node.op == "Unpack"))
 
 
-def _slice(source: Node, axis: int, start: int, stop: int) -> Node:
+def _cuts_of(node: Node) -> tuple[Node, int, list[int]] | None:
+    """What a node splits, along which axis, and where."""
+    match node.op, node.inputs:
+        case "Split", [Node(value=axis), source]:
+            sizes = None
+        case "SplitV", [source, Node(value=sizes), Node(value=axis)] if sizes is not None:
+            pass
+        case "Unpack", [source]:
+            axis, sizes = node.setting("axis", 0), None
+        case _:
+            return None
+    if axis is None or not source.shape or not (length := source.shape[int(axis)]):
+        return None
+    if sizes is None:
+        count = node.setting("num_split") or length
+        sizes = np.full(count, length // count)
+    ends = np.cumsum([0, *np.where(sizes < 0, length - sizes[sizes >= 0].sum(), sizes)])
+    return source, int(axis) % len(source.shape), ends.tolist()
+
+
+def _slice(source: Node, axis: int, start: int, stop: int, drop_axis: bool) -> Node:
     along = np.arange(len(source.shape)) == axis
     bounds = (constant(values, np.int32) for values in (along * start, along * stop, np.ones_like(along)))
-    others = tf.compat.v1.AttrValue(i=(1 << len(along)) - 1 - (1 << axis))
-    return source.derive("StridedSlice", source, *bounds, Index=INT32, begin_mask=others, end_mask=others)
+    others = (1 << len(along)) - 1 - (1 << axis)
+    masks = {"begin_mask": others, "end_mask": others, "shrink_axis_mask": drop_axis << axis}
+    attrs = {name: tf.compat.v1.AttrValue(i=mask) for name, mask in masks.items()}
+    return source.derive("StridedSlice", source, *bounds, shape=None, Index=INT32, **attrs)

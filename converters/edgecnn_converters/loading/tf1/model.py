@@ -96,7 +96,6 @@ class _Net:
             }
             if net._answers_each_picture_alone():
                 return net
-            net._start()
         raise Refusal(
             "answers a picture differently each time, or in each batch: it was saved with augmentation left on, "
             f"or normalizing by each batch's own statistics. {_REBUILD_ADVICE}"
@@ -151,7 +150,7 @@ def _is_switch(node: Any) -> bool:
 
 
 def _part_for(graph: Any, scores: str) -> Any:
-    """Without the devices that it was trained on."""
+    """Without the devices that it was trained on, and its updates of moving averages, which freezing breaks."""
     needed = reachable([scores], {node.name: list(map(node_of, node.input)) for node in graph.node})
     nodes = [node for node in graph.node if node.name in needed]
     part = tf.compat.v1.GraphDef(node=nodes, library=graph.library, versions=graph.versions)
@@ -159,6 +158,18 @@ def _part_for(graph: Any, scores: str) -> Any:
         node.ClearField("device")
         for key in ("_class", "_output_shapes"):
             node.attr.pop(key, None)
+        if node.op in ("RefSwitch", "RefMerge", "RefIdentity"):
+            node.op = node.op.removeprefix("Ref")
+        elif node.op in ("Assign", "AssignAdd", "AssignSub"):
+            node.op = "Identity"
+            del node.input[1]
+            for key in ("use_locking", "validate_shape"):
+                node.attr.pop(key, None)
+        elif node.op in ("AssignAddVariableOp", "AssignSubVariableOp"):
+            node.op = "NoOp"
+            # Waiting for the update's own value keeps it in its branch.
+            node.input[:] = [f"^{node_of(node.input[1])}"]
+            node.ClearField("attr")
     return part
 
 
