@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from edgecnn.data.csv_rows import typed_labels
@@ -59,8 +58,8 @@ def _pictures_of(table: LabelTable, home: SplitName, pictures: PictureIndex) -> 
     found = [pictures.find(cell) for cell in table.files]
     # Where train/ and test/ both number their pictures from 1, a missing train/7.png must not become test/7.png.
     if any(len(names) > 1 for names in found):
-        beside = table.path.parent.relative_to(pictures.folder).parts
-        found = _narrowed(found, lambda name: PurePosixPath(name).parts[: len(beside)] == beside)
+        beside = "".join(f"{step}/" for step in table.path.parent.relative_to(pictures.folder).parts)
+        found = _narrowed(found, lambda name: name.startswith(beside))
         found = _narrowed(found, lambda name: _split_by_folder(name) == home)
     for line, cell, names in zip(table.line_numbers, table.files, found, strict=True):
         place = f"{table.path}, line {line}"

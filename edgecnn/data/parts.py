@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
@@ -44,6 +44,7 @@ def words_in(name: str) -> set[str]:
     return set(re.findall(r"t10k|[^\W\d_]+", name.lower()))
 
 
+@lru_cache
 def split_named_in(name: str) -> SplitName | None:
     """The split that a name such as 'Valid', 'x_test' or 'mnist_train.csv' stands for."""
     named = [split for split, words in SPLIT_WORDS.items() if words & words_in(name)]
