@@ -74,7 +74,10 @@ def test_recurrent_layer_is_unrolled(tmp_path, body, saved):
     net = net_of(*body())
     if saved:
         net.export(tmp_path, verbose=False)
-    assert {"While", "StatelessWhile", "Split"}.isdisjoint(assert_exports(tmp_path if saved else net, net(BATCH)))
+    ops = assert_exports(tmp_path if saved else net, net(BATCH))
+    assert {"While", "StatelessWhile", "Split"}.isdisjoint(ops)
+    # Each direction has one convolution for the inputs of its three steps, and a product with the state for each.
+    assert ops.count("MatMul") == 3 * (ops.count("Conv2D") - 1) + 1
 
 
 def test_splits_become_slices(tmp_path):

@@ -12,11 +12,13 @@ from edgecnn_converters.graph.rewrites.fold_forward import fold_into_layer_after
 from edgecnn_converters.graph.rewrites.gelu import find_gelus, lower_gelus
 from edgecnn_converters.graph.rewrites.global_pools import make_global_pools_means
 from edgecnn_converters.graph.rewrites.reshapes import make_reshapes_static
+from edgecnn_converters.graph.rewrites.shared_dense import merge_shared_dense_layers
 from edgecnn_converters.graph.rewrites.splits import make_splits_slices
 
 REWRITES = (
     make_reshapes_static,
     make_splits_slices,
+    merge_shared_dense_layers,
     make_channels_last,
     make_global_pools_means,
     make_dense_on_pixels_convolutions,

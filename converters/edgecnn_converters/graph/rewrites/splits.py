@@ -14,7 +14,7 @@ def make_splits_slices(graph: Graph) -> None:
         source, axis, ends = found
         for part in [*(user for user in users[node] if user.op == "Output"), node]:
             index = part.attrs.get("index", 0)
-            part.become(_slice(source, axis, ends[index], ends[index + 1], drop_axis=node.op == "Unpack"))
+            part.become(slice_of(source, axis, ends[index], ends[index + 1], drop_axis=node.op == "Unpack"))
 
 
 def _cuts_of(node: Node) -> tuple[Node, int, list[int]] | None:
@@ -37,10 +37,10 @@ def _cuts_of(node: Node) -> tuple[Node, int, list[int]] | None:
     return source, int(axis) % len(source.shape), ends.tolist()
 
 
-def _slice(source: Node, axis: int, start: int, stop: int, drop_axis: bool) -> Node:
+def slice_of(source: Node, axis: int, start: int, stop: int, drop_axis: bool = False) -> Node:
     along = np.arange(len(source.shape)) == axis
     bounds = (constant(values, np.int32) for values in (along * start, along * stop, np.ones_like(along)))
     others = (1 << len(along)) - 1 - (1 << axis)
     masks = {"begin_mask": others, "end_mask": others, "shrink_axis_mask": drop_axis << axis}
     attrs = {name: tf.compat.v1.AttrValue(i=mask) for name, mask in masks.items()}
-    return source.derive("StridedSlice", source, *bounds, shape=None, Index=INT32, **attrs)
+    return source.derive("StridedSlice", source, *bounds, Index=INT32, **attrs)
