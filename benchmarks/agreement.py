@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from other_runtimes import FILES, RUNTIMES, Runtime
 
-from edgecnn.parity.reference import REFERENCE_PATH, Reference
+from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn_runtime import Classifier
 
 
 def agreement(runtime: Runtime, file: Path, count: int) -> tuple[int, int]:
     """The images with the same best label, and the images tried."""
-    reference, host = Reference.open(file.parent / REFERENCE_PATH), Classifier(file)
+    reference, host = ReferenceFile.read(file.parent / REFERENCE_PATH).load(), Classifier(file)
     images = (reference.photo if host.card.front_end else reference.tensor).images
     images = images[np.random.default_rng(0).permutation(len(images))[:count]]
     return int(np.sum(runtime.run(file, images).argmax(axis=1) == host.run(images).argmax(axis=1))), len(images)

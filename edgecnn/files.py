@@ -3,7 +3,8 @@
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,6 +12,8 @@ from filelock import FileLock, Timeout
 from edgecnn.errors import OutputError
 
 StrPath = str | os.PathLike[str]
+
+_DRAFT_PREFIX = ".edgecnn-draft-"
 
 
 def check_writable(folder: Path) -> None:
@@ -22,30 +25,39 @@ def check_writable(folder: Path) -> None:
         raise OutputError(f"Cannot write to {folder}: {error.strerror}. Choose another place.") from error
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the name `path` once the block has ended well."""
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as drafts:
-            draft = Path(drafts, path.name)
-            yield draft
-            with draft.open("r+b") as written:
-                os.fsync(written)
-            draft.replace(path)
-    except OSError as error:
-        raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
-
-
 def write_file(path: Path, content: bytes | str) -> None:
     write_files({path: content.encode() if isinstance(content, str) else content})
 
 
-def write_files(contents: Mapping[Path, bytes]) -> None:
-    """None takes its name before all are written, so a full disk leaves the earlier set whole."""
-    with contextlib.ExitStack() as drafts:
+def write_files(contents: Mapping[Path, bytes], remove: Sequence[Path] = ()) -> None:
+    """Nothing is renamed or removed before all is written, so a full disk leaves the earlier set whole."""
+    drafts = {path: path.with_name(f"{_DRAFT_PREFIX}{uuid.uuid4().hex}{path.suffix}") for path in contents}
+    try:
         for path, content in contents.items():
-            drafts.enter_context(replacing(path)).write_bytes(content)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            drafts[path].write_bytes(content)
+            with drafts[path].open("r+b") as written:
+                os.fsync(written)
+        try:
+            _take_effect(drafts, remove)
+        except KeyboardInterrupt:
+            # Half of it would leave a mix of two sets.
+            _take_effect(drafts, remove)
+            raise
+    except OSError as error:
+        raise OutputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        for draft in drafts.values():
+            with contextlib.suppress(OSError):
+                draft.unlink()
+
+
+def _take_effect(drafts: Mapping[Path, Path], remove: Sequence[Path]) -> None:
+    for path in remove:
+        path.unlink(missing_ok=True)
+    for path, draft in drafts.items():
+        if draft.exists():
+            draft.replace(path)
 
 
 @contextlib.contextmanager
@@ -60,6 +72,9 @@ def locked(folder: Path) -> Iterator[None]:
             f"Another edgecnn command is writing to {folder}. Wait for it, or give another --out."
         ) from None
     try:
+        # Left by a command that was killed.
+        for draft in (*folder.glob(f"{_DRAFT_PREFIX}*"), *folder.glob(f"parity/{_DRAFT_PREFIX}*")):
+            draft.unlink()
         yield
     finally:
         lock.release()

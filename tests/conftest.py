@@ -1,10 +1,13 @@
 import os
 import shutil
+import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import edgecnn
+from edgecnn.data import open_data
 from edgecnn.models.tensorflow_setup import require_tensorflow
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -12,6 +15,8 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 for variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")
 require_tensorflow("Testing")
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
 
 
 @pytest.fixture(scope="session")
@@ -58,3 +63,30 @@ def stripes(tmp_path_factory):
     from specimens import Stripes
 
     return Stripes.make(tmp_path_factory.mktemp("stripes"))
+
+
+@pytest.fixture(scope="session")
+def outside_data(outside, tmp_path_factory):
+    """By name, a data set with fewer training images, which are only needed to calibrate."""
+    folder = tmp_path_factory.mktemp("outside")
+
+    def shortened(name):
+        path = folder / f"{name}.npz"
+        if name == "fashion" and not FASHION.is_dir():
+            pytest.skip("Debian's dataset-fashion-mnist is not installed")
+        if not path.exists():
+            if name == "cifar10":
+                with tarfile.open(outside / "cifar10-jpeg.tar.gz") as archive:
+                    archive.extractall(folder / name, filter="data")
+            whole = open_data({"mnist": outside / "mnist", "fashion": FASHION, "cifar10": folder / name}[name])
+            train, test = (
+                whole.train.balanced_sample(10_000),
+                whole.test.balanced_sample(10_000 if name == "cifar10" else 3_000),
+            )
+            shape = (32, 32, 3) if name == "cifar10" else (28, 28, 1)
+            np.savez(
+                path, x_train=train.pixels(shape), y_train=train.labels, x_test=test.pixels(shape), y_test=test.labels
+            )
+        return path
+
+    return shortened

@@ -17,6 +17,7 @@ from edgecnn_converters.conventions import InputConvention
 from edgecnn_converters.loading import load_model
 from edgecnn_converters.source import SourceModel, find_io_spec
 from edgecnn_runtime.card import ModelCard
+from edgecnn_runtime.pixels import array_to_image
 
 ROOT = Path(__file__).parents[1]
 EDGECNN = Path(sys.executable).with_name("edgecnn")
@@ -45,7 +46,7 @@ def predictions_of(probabilities, truth=None, labels=None):
     count, classes = probabilities.shape
     images = np.arange(count, dtype=np.uint32).view(np.uint8).reshape(count, 2, 2, 1)
     labels = labels or tuple(map(str, range(classes)))
-    return Predictions(labels, split_of(images, truth), images, probabilities.astype(np.float32))
+    return Predictions(labels, split_of(images, truth), images, probabilities.astype(np.float32), np.zeros(count, bool))
 
 
 def with_random_weights(model):
@@ -68,6 +69,12 @@ def striped_pictures(count, seed):
     colour = np.eye(3)[np.where(labels < 2, 2, 0)] * random.uniform(10, 200, (count, 1))
     pictures = pattern[..., None] * colour[:, None, None] + random.normal(30, 22, (count, 12, 12, 3))
     return pictures.clip(0, 255).astype(np.uint8), labels
+
+
+def write_folders(folder, images, labels, prefix=""):
+    for number, (image, label) in enumerate(zip(images, labels, strict=True)):
+        Path(folder, str(label)).mkdir(parents=True, exist_ok=True)
+        array_to_image(image.astype(np.uint8)).save(Path(folder, str(label), f"{prefix}{number}.png"))
 
 
 def train_on_stripes(seed):

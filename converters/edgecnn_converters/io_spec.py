@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from edgecnn_converters.conventions import InputConvention
 from edgecnn_converters.errors import ConversionError
-from edgecnn_runtime.card import Shape
+from edgecnn_runtime.card import Output, Shape
 
 OutputKind = Literal["probabilities", "logits", "sigmoids"]
 
@@ -50,8 +50,9 @@ class IOSpec:
         scores = scores[np.isfinite(scores).all(axis=1)]
         kind: OutputKind = "logits"
         if scores.size and scores.min() >= 0 and scores.max() <= 1.001:
-            # Loosely, as an 8-bit softmax rounds each class by up to 1/512.
-            sums_to_one = np.allclose(scores.sum(axis=1), 1, atol=0.02 + scores.shape[1] / 512)
+            # An 8-bit softmax rounds each class by up to 1/512.
+            is_8_bit = any(np.allclose(scores * steps, np.rint(scores * steps), atol=1e-3) for steps in (255, 256))
+            sums_to_one = np.allclose(scores.sum(axis=1), 1, atol=0.02 + scores.shape[1] / 512 if is_8_bit else 5e-3)
             kind = "probabilities" if scores.shape[1] > 1 and sums_to_one else "sigmoids"
         return cls(shape, model_shape, channels_first, scores.shape[1], kind)
 
@@ -59,11 +60,14 @@ class IOSpec:
     def classes(self) -> int:
         return max(2, self.outputs)
 
+    @property
+    def output(self) -> Output:
+        """What `probabilities` returns."""
+        return "sigmoid" if self.output_kind == "sigmoids" and self.outputs > 1 else "softmax"
+
     def model_input(self, pixels: Any, convention: InputConvention, ops: Any = np) -> Any:
         """From float32 pixels."""
-        if max(len(convention.mean), len(convention.deviation)) > self.shape[2]:
-            raise ConversionError("--scale gives figures for three channels, and the model takes grey pictures.")
-        return self.arrange(convention.apply(pixels), ops)
+        return self.arrange(convention.apply(pixels, ops), ops)
 
     def arrange(self, pixels: Any, ops: Any = np) -> Any:
         if self.channels_first:
@@ -79,8 +83,6 @@ class IOSpec:
             scores = ops.concatenate([other, scores], axis=1)
         if self.output_kind == "logits":
             return _softmax(scores) if ops is np else ops.softmax(scores)
-        if self.output_kind == "sigmoids" and self.outputs > 1:
-            return (scores + 1e-30) / ops.sum(scores + 1e-30, axis=1, keepdims=True)
         return scores
 
 

@@ -14,6 +14,7 @@ def build(
     quantize: options.QuantizeOption = "auto",
     input: options.InputOption = None,
     max_drop: options.MaxDrop = "0.5%",
+    embed_pictures: options.EmbedPictures = False,
     force: options.Force = False,
     epochs: options.Epochs = None,
     steps: options.Steps = None,
@@ -26,7 +27,7 @@ def build(
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
-    from edgecnn.report.page import REPORT
+    from edgecnn.models.runs import REPORT
 
     with long_command(verbose) as listener:
         run, result = edgecnn.build(
@@ -36,6 +37,7 @@ def build(
             quantize=quantize,
             input=input,
             max_drop=max_drop,
+            embed_pictures=embed_pictures,
             force=force,
             listener=listener,
             seed=seed,

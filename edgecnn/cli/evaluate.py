@@ -1,5 +1,5 @@
 from edgecnn.cli import options
-from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, print_table, results
+from edgecnn.cli.terminal import JsonOption, VerboseOption, messages, print_json, print_table, results
 
 
 def evaluate(
@@ -8,6 +8,7 @@ def evaluate(
     provider: options.Provider = "cpu",
     report: options.Report = None,
     scale: options.Scale = None,
+    channels: options.Channels = None,
     labels: options.Labels = None,
     image_size: options.ImageSize = None,
     allow_code: options.AllowCode = False,
@@ -18,7 +19,7 @@ def evaluate(
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.files import check_report_path
-    from edgecnn.metrics.scores import figures_of
+    from edgecnn.metrics.scores import MAYBE_SEEN, figures_of
 
     with long_command(verbose) as listener:
         if report:
@@ -27,6 +28,7 @@ def evaluate(
             model,
             data,
             scale=scale,
+            channels=channels,
             labels=labels,
             image_size=image_size,
             allow_code=allow_code,
@@ -35,11 +37,12 @@ def evaluate(
         )
         if report:
             edgecnn.write_report(report, score)
+    if not score.held_out:
+        messages.print(MAYBE_SEEN)
     if as_json:
         print_json(figures_of(score))
         return
     rows = [(entry.label, f"{entry.images:,}", f"{entry.accuracy:.2%}") for entry in score.classes]
     print_table([("Class", "Images", "Accuracy"), *rows])
-    results.print(
-        f"Accuracy {score.accuracy:.2%} on {score.images:,} images; calibration error {score.calibration_error:.2%}."
-    )
+    images = f"{score.images:,} images" + ("" if score.held_out else " that it may have been trained on")
+    results.print(f"Accuracy {score.accuracy:.2%} on {images}; calibration error {score.calibration_error:.2%}.")

@@ -24,6 +24,9 @@ Data = Annotated[
     Option(help="An IDX folder, .npz, CSV, class folders, or mnist-sample, mnist, fashion-mnist or cifar10."),
 ]
 Force = Annotated[bool, Option("--force", help="Replace a trained model, or the export of another one.")]
+EmbedPictures = Annotated[
+    bool, Option("--embed-pictures", help="Put the test pictures into the reference, so that it needs no --data.")
+]
 MaxDrop = Annotated[str, Option(help="The accuracy that an export may lose, in points, with the % sign.")]
 QuantizeOption = Annotated[
     str,
@@ -40,9 +43,13 @@ Report = Annotated[Path | None, Option(help="Write an HTML report to this file."
 Scale = Annotated[
     str | None,
     Option(
-        help="Its input: 0..1, 0..255, -1..1 or MEAN/DEVIATION. Default: found from --data.",
+        help="Its input: 0..1, 0..255, -1..1, caffe, torch, l2 or MEAN/DEVIATION. Default: found from --data.",
         rich_help_panel=_YOUR_MODEL,
     ),
+]
+Channels = Annotated[
+    Literal["rgb", "bgr"] | None,
+    Option(help="The order in which it takes colours. Default: found from --data.", rich_help_panel=_YOUR_MODEL),
 ]
 Labels = Annotated[Path | None, Option(help="A text file with a line for each output.", rich_help_panel=_YOUR_MODEL)]
 AllowCode = Annotated[

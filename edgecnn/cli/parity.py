@@ -16,10 +16,14 @@ def parity(
     allow_unproven: Annotated[bool, Option("--allow-unproven", help="Exit 0 where there are too few images.")] = False,
     provider: options.Provider = "cpu",
     layers: Annotated[bool, Option("--layers", help="Find the layer where a file departs from --source.")] = False,
+    retrained: Annotated[
+        bool, Option("--retrained", help="The files are of a new version: judge their accuracy, not their closeness.")
+    ] = False,
     junit: Annotated[Path | None, Option(help="Write JUnit XML to this file.")] = None,
     markdown: Annotated[Path | None, Option(help="Append a summary to this file, such as a CI job's page.")] = None,
     report: options.Report = None,
     scale: options.Scale = None,
+    channels: options.Channels = None,
     labels: options.Labels = None,
     image_size: options.ImageSize = None,
     allow_code: options.AllowCode = False,
@@ -45,7 +49,9 @@ def parity(
             max_drop=max_drop,
             provider=provider,
             layers=layers,
+            retrained=retrained,
             scale=scale,
+            channels=channels,
             labels=labels,
             image_size=image_size,
             allow_code=allow_code,
@@ -57,5 +63,5 @@ def parity(
             edgecnn.write_report(report, with_latencies(result))
         if markdown:
             append_text(markdown, to_markdown(result))
-    show_verdicts(result, as_json)
+    show_verdicts(result, as_json, is_export=False)
     raise Exit({"pass": 0, "fail": PARITY_FAILED, "unproven": 0 if allow_unproven else UNPROVEN}[result.verdict])

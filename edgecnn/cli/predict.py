@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from edgecnn.cli import options
-from edgecnn.cli.terminal import BAD_INPUT, JsonOption, VerboseOption, command, messages, print_json
+from edgecnn.cli.terminal import BAD_INPUT, JsonOption, VerboseOption, command, messages, print_json, printable
 from edgecnn_runtime.errors import EdgecnnError, PictureError
 from edgecnn_runtime.parallel import default_workers, is_large_file, map_in_order
 
@@ -117,14 +117,14 @@ def _ranked(row: Row) -> list[Row]:
 
 class _Table:
     def __init__(self, labels: tuple[str, ...]) -> None:
-        self._width = max(len(_printable(label)) for label in (*labels, "(blank)"))
+        self._width = max(len(printable(label)) for label in (*labels, "(blank)"))
 
     def write(self, row: Row) -> None:
         if "error" in row:
-            messages.print(f"Error: {_printable(row['error'])}", style="red")
+            messages.print(f"Error: {printable(row['error'])}", style="red")
             return
-        cells = [f"{_printable(entry['label']):<{self._width}} {entry['confidence']:6.1%}" for entry in _ranked(row)]
-        print(*cells or ["(blank)".ljust(self._width + 7)], _printable(row["input"]), sep="   ", flush=True)
+        cells = [f"{printable(entry['label']):<{self._width}} {entry['confidence']:6.1%}" for entry in _ranked(row)]
+        print(*cells or ["(blank)".ljust(self._width + 7)], printable(row["input"]), sep="   ", flush=True)
 
 
 class _Csv:
@@ -141,14 +141,9 @@ class _Csv:
         sys.stdout.flush()
 
 
-def _printable(text: str) -> str:
-    """Control characters, and the bytes of a name that is not valid text, as escapes."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
 def _inert(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
-    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + _printable(text)
+    return ("'" if text.lstrip().startswith(("=", "+", "-", "@")) else "") + printable(text)
 
 
 def _sketch(image: "Image") -> str:

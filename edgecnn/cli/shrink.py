@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Exit, Option
@@ -18,6 +19,7 @@ def shrink(
     seed: options.Seed = None,
     force: options.Force = False,
     scale: options.Scale = None,
+    channels: options.Channels = None,
     labels: options.Labels = None,
     image_size: options.ImageSize = None,
     allow_code: options.AllowCode = False,
@@ -28,6 +30,7 @@ def shrink(
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import PARITY_FAILED
+    from edgecnn.metrics.scores import figures_of
     from edgecnn.parity.reports import size_text
 
     with long_command(verbose) as listener:
@@ -40,6 +43,7 @@ def shrink(
             epochs=epochs,
             seed=seed or 0,
             scale=scale,
+            channels=channels,
             labels=labels,
             image_size=image_size,
             allow_code=allow_code,
@@ -47,7 +51,7 @@ def shrink(
             listener=listener,
         )
     if as_json:
-        print_json(vars(result) | {"run": result.run and result.run.folder})
+        print_json(figures_of(replace(result, run=None)) | {"run": result.run and result.run.folder})
     elif result.run and result.weights and result.bytes:
         results.print(
             f"{result.run.folder} has {result.weights:,} weights, {result.source_weights / result.weights:.0f}x fewer: "

@@ -28,6 +28,11 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, default=str, allow_nan=False), flush=True)
 
 
+def printable(text: str) -> str:
+    """Control characters, and the bytes of a name that is not valid text, as escapes."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
+
+
 def print_table(rows: Sequence[Sequence[str]], console: Console = results, text_columns: int = 1) -> None:
     """The first row is the header. Columns after the first `text_columns` hold figures."""
     from rich.table import Table
@@ -36,7 +41,7 @@ def print_table(rows: Sequence[Sequence[str]], console: Console = results, text_
     for column in table.columns[text_columns:]:
         column.justify = "right"
     for row in rows[1:]:
-        table.add_row(*row)
+        table.add_row(*map(printable, row))
     # A narrow window may wrap a line, but must not cut a figure short.
     console.width = max(console.width, 200)
     console.print(table)
@@ -56,7 +61,7 @@ def command(verbose: bool) -> Iterator[None]:
     except Exception as error:
         if verbose:
             messages.print_exception()
-        messages.print(f"Error: {_describe(error)}", style="red")
+        messages.print(f"Error: {printable(_describe(error))}", style="red")
         # Exit code 1 would tell a CI job that parity failed.
         raise typer.Exit(BAD_INPUT) from None
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from edgecnn.cli.terminal import messages, print_json, print_table, results
+from edgecnn.cli.terminal import messages, print_json, print_table, printable, results
 
 if TYPE_CHECKING:
     from edgecnn.parity.results import ParityResult
@@ -12,16 +12,16 @@ UNPROVEN = 3
 _COLOURS = {"pass": None, "unproven": "yellow", "fail": "red"}
 
 
-def show_verdicts(result: "ParityResult", as_json: bool) -> None:
-    from edgecnn.parity.reports import explain, table_of
+def show_verdicts(result: "ParityResult", as_json: bool, is_export: bool = True) -> None:
+    from edgecnn.parity.reports import accuracy_caveat, explain, table_of
 
     out = messages if as_json else results
     for check in result.exports:
-        if check.verdict != "pass" or check.notes or check.layers or result.synthetic:
-            fate = "" if check.shipped else ", so it was not written"
-            out.print(
-                f"{check.path}: {check.verdict}{fate}. " + "\n".join(explain(check)), style=_COLOURS[check.verdict]
-            )
+        fate = ", so it was not written" if is_export and not check.shipped else ""
+        lines = "\n".join(map(printable, explain(check)))
+        out.print(f"{printable(str(check.path))}: {check.verdict}{fate}. {lines}", style=_COLOURS[check.verdict])
+    if caveat := accuracy_caveat(result):
+        out.print(caveat)
     if as_json:
         print_json(result.to_json())
         return
@@ -29,13 +29,9 @@ def show_verdicts(result: "ParityResult", as_json: bool) -> None:
 
 
 def show_what_to_ship(result: "ParityResult") -> None:
-    from edgecnn.parity.reports import few_images_caveat
-
     shipped = [check.path for check in result.exports if check.shipped]
     if shipped:
         messages.print(f"Checked on {result.exports[0].images:,} images. The files are in {shipped[0].parent}.")
-    if caveat := few_images_caveat(result):
-        messages.print(caveat)
     if any(".photo." in path.name for path in shipped):
         messages.print(
             "In an app, use model.photo.*: it takes an RGB picture and prepares it itself. "

@@ -10,9 +10,9 @@ from edgecnn.exporting.options import QUANTIZE, Input, check_choice
 from edgecnn.files import StrPath
 from edgecnn.listener import SILENT, Listener
 from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
-from edgecnn.models.runs import Run
+from edgecnn.models.runs import REPORT, Run
 from edgecnn.parity.results import ParityResult
-from edgecnn.report.page import REPORT, write_report
+from edgecnn.report.page import write_report
 from edgecnn.training.api import train
 
 
@@ -24,6 +24,7 @@ def build(
     quantize: str = "auto",
     input: Input | None = None,
     max_drop: str = DEFAULT_BUDGET,
+    embed_pictures: bool = False,
     force: bool = False,
     listener: Listener = SILENT,
     **training_options: Any,
@@ -41,7 +42,14 @@ def build(
     run = train(dataset, recipe, out, force=force, listener=listener, **training_options)
     listener.note(f"Trained {run.model_path} in {run.seconds:.0f} s.")
     result = export(
-        run.folder, quantize=quantize, input=input, data=dataset, max_drop=max_drop, force=force, listener=listener
+        run.folder,
+        quantize=quantize,
+        input=input,
+        data=dataset,
+        max_drop=max_drop,
+        embed_pictures=embed_pictures,
+        force=force,
+        listener=listener,
     )
     listener.working("Timing the files")
     result = with_latencies(result)

@@ -22,6 +22,7 @@ def evaluate(
     data: StrPath | Dataset | None = None,
     *,
     scale: str | None = None,
+    channels: str | None = None,
     labels: LabelsOption | None = None,
     image_size: int | None = None,
     allow_code: bool = False,
@@ -30,14 +31,21 @@ def evaluate(
 ) -> Score:
     """Score a run, a saved or live Keras model, or a .tflite or .onnx file on the held-out images of `data`."""
     request = ModelRequest.find(
-        model, data, listener, scale=scale, labels=labels, image_size=image_size, allow_code=allow_code
+        model,
+        data,
+        listener,
+        scale=scale,
+        channels=channels,
+        labels=labels,
+        image_size=image_size,
+        allow_code=allow_code,
     )
     if request.dataset is None or not request.dataset.classes:
         raise DataError("Accuracy needs labelled images. Give them as --data.")
     opened = open_model(request, provider, listener)
     splits = request.splits(opened.labels, JUDGING)
     assert splits
-    predictions = opened.answer(splits.test)
+    predictions = request.answer_test(opened, splits)
     if not np.isfinite(predictions.probabilities).all():
         raise ModelFileError(f"{opened.name} returns NaN or infinity, so it has no accuracy. Check --scale.")
-    return score(predictions)
+    return score(predictions, splits.held_out)

@@ -56,7 +56,7 @@ def inspect(
 def _inspect_source(model: Any, image_size: int | None, allow_code: bool, listener: Listener) -> Inspection:
     request = ModelRequest.find(model, None, listener, image_size=image_size, allow_code=allow_code, needs_data=False)
     # The scaling would only change the values of weights, which are not shown.
-    source = open_original(replace(request, convention=RAW_PIXELS), None, listener).source
+    source = open_original(replace(request, conventions=(RAW_PIXELS,)), None, listener).source
     from edgecnn_converters.graph.ir import layer_name
 
     loaded, nodes = source.loaded, source.graph.nodes()
@@ -70,7 +70,7 @@ def _inspect_source(model: Any, image_size: int | None, allow_code: bool, listen
             if node.kernel is not None
         ),
         constant_bytes=sum(node.value.nbytes for node in nodes if node.value is not None),
-        labels=request.labels or (),
+        labels=request.run.labels if request.run else (),
     )
     return Inspection(loaded.name, "tensorflow", _size_of(request.model), contents)
 

@@ -3,7 +3,7 @@
 from edgecnn.data.dataset import Dataset
 from edgecnn.data.layouts import open_data
 from edgecnn.data.named import SAMPLE
-from edgecnn.data.split import Split, count_shared
+from edgecnn.data.split import Split
 from edgecnn.data.storage import rows_of
 
-__all__ = ["SAMPLE", "Dataset", "Split", "count_shared", "open_data", "rows_of"]
+__all__ = ["SAMPLE", "Dataset", "Split", "open_data", "rows_of"]

@@ -3,19 +3,24 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data.split import Indices, Pixels, Split
+from edgecnn.data.split import Digests, Indices, Pixels, Split, pixel_digests
 from edgecnn.data.storage import in_chunks, rows_of
 from edgecnn.errors import DataError
 from edgecnn_runtime.card import Preprocessing, Shape
-from edgecnn_runtime.preprocessing import prepare
+from edgecnn_runtime.parallel import default_workers, map_in_order
+from edgecnn_runtime.preprocessing import prepare_alike
 
 # How far resampling may have pushed a float pixel outside its range.
 _ROUNDING = 1e-3
+# More would no longer fit into a core's cache.
+_PREPARED_AT_ONCE = 8
 
 
 def describe(shape: tuple[int, ...]) -> str:
@@ -54,14 +59,23 @@ class ArrayImages:
 
     def read(self, indices: Indices, shape: Shape, preprocessing: Preprocessing, adapt: bool) -> Pixels:
         pixels = self._as_bytes(rows_of(self.values, indices))
-        if pixels.shape[1:] == shape:
+        if pixels.shape[1:] == shape and preprocessing == "resize":
             return pixels
-        if not adapt:
+        if pixels.shape[1:] != shape and not adapt:
             raise DataError(
                 f"{self.origin} holds {describe(pixels.shape[1:])} images, and the model takes {describe(shape)}. "
                 "Use data of the model's shape, or picture files, which are resized."
             )
-        return np.stack([prepare(image, shape, preprocessing) for image in pixels])
+        groups = (pixels[start : start + _PREPARED_AT_ONCE] for start in range(0, len(pixels), _PREPARED_AT_ONCE))
+        prepared = map_in_order(lambda group: prepare_alike(group, shape, preprocessing), groups, default_workers())
+        return np.stack(list(chain.from_iterable(prepared)))
+
+    def digests(self, indices: Indices) -> Digests:
+        return self._digests[indices]
+
+    @cached_property
+    def _digests(self) -> Digests:
+        return pixel_digests(map(self._as_bytes, in_chunks(self.values)))
 
     def content(self) -> Iterator[bytes]:
         yield describe(self.values.shape).encode()

@@ -1,5 +1,6 @@
 """A data set, whatever its layout was: named classes, and up to three splits."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,7 @@ from itertools import chain
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecnn.data.split import Split
 from edgecnn.errors import DataError, UsageError
@@ -24,6 +26,11 @@ LARGEST_SIZE = 2_048
 def class_name(label: object) -> str:
     """One spelling for a name: macOS may store an accented letter as two characters, where others store one."""
     return unicodedata.normalize("NFC", str(label))
+
+
+def _loosely(name: str) -> str:
+    """Without case, separators and a running number: '1 Green_Glass' is 'green glass'."""
+    return re.sub(r"[\s_-]+", " ", re.sub(r"^\d+[\s:,;._-]+(?=\D)", "", name.casefold())).strip()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +57,7 @@ class Dataset:
     @property
     def held_out(self) -> Split:
         """What a model is judged on: the test split, else the validation split, else everything."""
-        return self._splits()[-1]
+        return self.splits()[-1]
 
     def with_splits(self, test_share: float = 0.2) -> Self:
         """The data with all three splits. Missing ones are taken from the training images, class by class."""
@@ -80,28 +87,34 @@ class Dataset:
 
     def renumber(self, split: Split, labels: Sequence[str]) -> Split:
         """Some of this data's pictures, with their classes numbered as `labels` numbers them."""
-        if split.labels is None:
-            return split
-        position = {class_name(label): index for index, label in enumerate(labels)}
-        numbers = np.array([position.get(class_name(name), -1) for name in self.classes], np.int64)[split.labels]
-        if (numbers < 0).any():
-            lacking = self.classes[split.labels[numbers < 0].min()]
-            listed = ", ".join(labels[:20]) + (f" and {len(labels) - 20} more" if len(labels) > 20 else "")
-            raise DataError(f"{self.source} has a class '{lacking}' that the model lacks. Its labels are: {listed}.")
-        return replace(split, labels=numbers)
+        return split if split.labels is None else replace(split, labels=self.class_numbers(labels)[split.labels])
+
+    def class_numbers(self, labels: Sequence[str]) -> NDArray[np.int64]:
+        """Where each class stands in `labels`. A name matches itself, or else the one label spelled nearly so."""
+        numbers = {class_name(label): number for number, label in enumerate(labels)}
+        spare = [label for label in numbers if label not in self.classes]
+        used = {self.classes[i] for split in self.splits() if split.labels is not None for i in np.unique(split.labels)}
+        for name in (name for name in self.classes if name in used and name not in numbers):
+            similar = [label for label in spare if _loosely(label) == _loosely(name)]
+            if len(similar) != 1:
+                listed = ", ".join(labels[:20]) + (f" and {len(labels) - 20} more" if len(labels) > 20 else "")
+                raise DataError(f"{self.source} has a class '{name}' that the model lacks. Its labels are: {listed}.")
+            numbers[name] = numbers[similar[0]]
+            spare.remove(similar[0])
+        return np.array([numbers.get(name, -1) for name in self.classes], np.int64)
 
     def input_shape(self, image_size: int | None = None) -> Shape:
         """The shape to train at: the images' own where that is uniform and small; grey if all of them are."""
         if image_size is not None and not 1 <= image_size <= LARGEST_SIZE:
             raise UsageError(f"--image-size must lie between 1 and {LARGEST_SIZE}, not {image_size}.")
-        shapes = set(chain.from_iterable(split.images.shapes(split.indices) for split in self._splits()))
+        shapes = set(chain.from_iterable(split.images.shapes(split.indices) for split in self.splits()))
         channels = max(shape[2] for shape in shapes)
         (height, width), *other_sizes = {shape[:2] for shape in shapes}
         if image_size is None and not other_sizes and max(height, width) <= LARGEST_OWN_SIZE:
             return height, width, channels
         return image_size or DEFAULT_SIZE, image_size or DEFAULT_SIZE, channels
 
-    def _splits(self) -> list[Split]:
+    def splits(self) -> list[Split]:
         return [split for split in (self.train, self.validation, self.test) if split is not None]
 
     def _divide(self, split: Split, count: int) -> tuple[Split, Split]:

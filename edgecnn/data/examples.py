@@ -1,13 +1,14 @@
 """Pictures that have been read, as one model takes them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data.split import Pixels, Split
-from edgecnn.data.storage import rows_of
+from edgecnn.data.split import Digests, Pixels, Split, pixel_digests
+from edgecnn.data.storage import in_chunks, rows_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +31,15 @@ class Examples:
         assert self.truth is not None
         return np.asarray(self.truth[:, np.newaxis] == np.arange(len(self.labels)), np.float32)
 
+    @cached_property
+    def pixel_digests(self) -> Digests:
+        """These also tell the copies of a picture that were saved anew."""
+        return pixel_digests(in_chunks(self.images))
+
     def take(self, positions: NDArray[np.integer[Any]]) -> Self:
         arrays: dict[str, Any] = {
-            name: rows_of(value, positions) for name, value in vars(self).items() if isinstance(value, np.ndarray)
+            field.name: rows_of(value, positions)
+            for field in fields(self)
+            if isinstance(value := getattr(self, field.name), np.ndarray)
         }
         return replace(self, pictures=self.pictures.take(positions), **arrays)

@@ -18,7 +18,7 @@ _NUMBERED = re.compile(r"(\d+)[\s:,;.]+(\S.*)")
 
 
 def read_labels(labels: LabelsOption) -> tuple[str, ...]:
-    """From a list, or a UTF-8 file of one label a line. Lines may be numbered from 0, as Teachable Machine's are."""
+    """From a list, or a UTF-8 file of one label a line. Lines may be numbered, from 0 or from 1."""
     if isinstance(labels, str | os.PathLike):
         name, names = str(labels), _read_lines(Path(labels))
     else:
@@ -34,9 +34,12 @@ def read_labels(labels: LabelsOption) -> tuple[str, ...]:
 
 def name_numbered_classes(dataset: Dataset, labels: tuple[str, ...]) -> Dataset:
     """Where data only numbers its classes, labels that the user gave say what each number stands for."""
-    numbers = {str(number): label for number, label in enumerate(labels)}
-    if set(dataset.classes) <= numbers.keys() and set(dataset.classes).isdisjoint(labels):
-        return replace(dataset, classes=tuple(numbers[name] for name in dataset.classes))
+    if not set(dataset.classes).isdisjoint(labels):
+        return dataset
+    for first in (0, 1):
+        numbers = {str(number): label for number, label in enumerate(labels, first)}
+        if set(dataset.classes) <= numbers.keys():
+            return replace(dataset, classes=tuple(numbers[name] for name in dataset.classes))
     return dataset
 
 
@@ -46,7 +49,7 @@ def likely_orders(classes: tuple[str, ...], outputs: int) -> list[tuple[str, ...
     if len(classes) != outputs:
         return [numbers, tuple(sorted(numbers))] if set(classes) <= set(numbers) else []
     natural = sorted(classes, key=lambda name: [int(x) if x.isdecimal() else x for x in re.split(r"(\d+)", name)])
-    return list(dict.fromkeys([classes, tuple(sorted(classes)), tuple(natural)]))
+    return list(dict.fromkeys([classes, tuple(sorted(classes)), tuple(natural), tuple(sorted(classes, key=str.upper))]))
 
 
 def _read_lines(path: Path) -> list[str]:
@@ -60,4 +63,7 @@ def _read_lines(path: Path) -> list[str]:
         raise DataError(f"{path} is not UTF-8 text. Save it as UTF-8, with one label a line.") from error
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     numbered = {int(match[1]): match[2] for match in map(_NUMBERED.fullmatch, lines) if match}
-    return [numbered[number] for number in range(len(lines))] if sorted(numbered) == list(range(len(lines))) else lines
+    names = [numbered[number] for number in sorted(numbered)]
+    # In '1 euro', '2 euro' the number is part of the name.
+    counts_up = any(sorted(numbered) == list(range(first, first + len(lines))) for first in (0, 1))
+    return names if counts_up and len(set(names)) == len(names) else lines

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
-from edgecnn.data.split import Indices, Pixels
+from edgecnn.data.split import Digests, Indices, Pixels, digests_of
 from edgecnn.errors import DataError
 from edgecnn_runtime.card import Preprocessing, Shape
 from edgecnn_runtime.errors import PictureError
@@ -24,6 +24,7 @@ class PictureFiles:
     folder: Path
     names: Sequence[str]
     """Paths within the folder."""
+    _hashes: dict[int, bytes] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.names)
@@ -41,8 +42,16 @@ class PictureFiles:
         workers = default_workers() if is_large_file(self.folder / self.names[indices[0]]) else 1
         return np.stack(list(map_in_order(decode, indices, workers)))
 
+    def digests(self, indices: Indices) -> Digests:
+        return digests_of(map(self._hash, indices.tolist()))
+
     def content(self) -> Iterator[bytes]:
-        return (hashlib.sha256(self._open(Path.read_bytes, index)).digest() for index in range(len(self)))
+        return map(self._hash, range(len(self)))
+
+    def _hash(self, index: int) -> bytes:
+        if index not in self._hashes:
+            self._hashes[index] = hashlib.sha256(self._open(Path.read_bytes, index)).digest()
+        return self._hashes[index]
 
     def _open(self, read: Callable[[Path], Result], index: int) -> Result:
         path = self.folder / self.names[index]

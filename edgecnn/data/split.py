@@ -1,18 +1,20 @@
 """A selection of images with their labels. No pixel is read until it is asked for."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.data.storage import chunks_of, collect, in_chunks
+from edgecnn.data.storage import chunks_of, collect
 from edgecnn_runtime.card import Preprocessing, Shape
 
 Pixels = NDArray[np.uint8]
 Indices = NDArray[np.int64]
+Digests = NDArray[np.uint64]
+"""Pictures by their content: the first 8 bytes of the SHA-256 of a file, or of an array's pixels."""
 
 
 class Images(Protocol):
@@ -25,6 +27,8 @@ class Images(Protocol):
     def shapes(self, indices: Indices) -> Iterator[Shape]: ...
 
     def read(self, indices: Indices, shape: Shape, preprocessing: Preprocessing, adapt: bool) -> Pixels: ...
+
+    def digests(self, indices: Indices) -> Digests: ...
 
     def content(self) -> Iterator[bytes]:
         """Bytes that differ if any image does."""
@@ -49,6 +53,26 @@ class Split:
         chosen = np.asarray(positions, np.int64)
         return replace(self, indices=self.indices[chosen], labels=None if self.labels is None else self.labels[chosen])
 
+    @property
+    def digests(self) -> Digests:
+        return self.images.digests(self.indices)
+
+    def among(self, digests: Digests) -> Self:
+        return self.take(np.flatnonzero(np.isin(self.digests, digests)))
+
+    def without(self, digests: Digests) -> Self:
+        return self.take(np.flatnonzero(~np.isin(self.digests, digests)))
+
+    def distinct(self) -> Self:
+        """The first of each picture's copies."""
+        return self.take(first_copies(self.digests))
+
+    def ranks_in_class(self) -> Indices:
+        """For each picture, how many of its class stand before it."""
+        labels = np.zeros(len(self), np.int64) if self.labels is None else self.labels
+        sizes = np.bincount(labels)
+        return np.asarray(np.argsort(np.argsort(labels, kind="stable")) - (np.cumsum(sizes) - sizes)[labels])
+
     def balanced_sample(self, count: int, seed: int = 0) -> Self:
         """Up to `count` images in random order, as many of each class as the classes allow."""
         random = np.random.default_rng(seed)
@@ -65,8 +89,7 @@ class Split:
     def pixels(self, shape: Shape, preprocessing: Preprocessing = "resize", *, adapt: bool = False) -> Pixels:
         """The images as a model of this shape takes them, NHWC. A large result is a read-only memory map.
 
-        Picture files are always prepared as the runtime prepares them. Arrays of the right shape go in as they are;
-        those of another shape are an error, unless `adapt` allows preparing them too.
+        They are prepared as the runtime prepares them. Arrays of another shape are an error, unless `adapt` allows it.
         """
         chunks = chunks_of(len(self), shape)
         read = (self.images.read(self.indices[chunk], shape, preprocessing, adapt) for chunk in chunks)
@@ -76,16 +99,17 @@ class Split:
         """A random order of the positions and, for each in that order, its rank in its class and the class's size."""
         order = random.permutation(len(self))
         labels = np.zeros(len(self), np.int64) if self.labels is None else self.labels[order]
-        sizes = np.bincount(labels)
-        rank = np.argsort(np.argsort(labels, kind="stable")) - (np.cumsum(sizes) - sizes)[labels]
-        return order, rank, sizes[labels]
+        return order, self.take(order).ranks_in_class(), np.bincount(labels)[labels]
 
 
-def count_shared(train_pixels: Pixels, test_pixels: Pixels) -> int:
-    """How many of the test images also stand, pixel for pixel, among the training images."""
-    return int(np.isin(_hashes(test_pixels), _hashes(train_pixels)).sum())
+def digests_of(contents: Iterable[bytes]) -> Digests:
+    """From the SHA-256 of each picture."""
+    return np.fromiter((int.from_bytes(content[:8]) for content in contents), np.uint64)
 
 
-def _hashes(pixels: Pixels) -> NDArray[np.uint64]:
-    digests = (hashlib.sha256(image.tobytes()).digest()[:8] for chunk in in_chunks(pixels) for image in chunk)
-    return np.fromiter(map(int.from_bytes, digests), np.uint64, len(pixels))
+def pixel_digests(chunks: Iterable[Pixels]) -> Digests:
+    return digests_of(hashlib.sha256(image.tobytes()).digest() for chunk in chunks for image in chunk)
+
+
+def first_copies(digests: Digests) -> NDArray[np.intp]:
+    return np.sort(np.unique(digests, return_index=True)[1])

@@ -9,19 +9,19 @@ from typing import Any, get_args
 from edgecnn.data import Dataset
 from edgecnn.data.labels import LabelsOption
 from edgecnn.data.split_policy import EXPORTING
-from edgecnn.errors import OutputError, UsageError
-from edgecnn.exporting.options import QUANTIZE, Formats, Input, check_choice, file_name
+from edgecnn.errors import UsageError
+from edgecnn.exporting.earlier_export import reference_as_it_is, request_as_before
+from edgecnn.exporting.options import QUANTIZE, Formats, Input, check_choice
 from edgecnn.exporting.plan_file import plan_files
-from edgecnn.files import StrPath, check_writable, locked, write_files
+from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
 from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
-from edgecnn.models.opening import open_original
+from edgecnn.models.opening import load_original, open_original
 from edgecnn.models.request import ModelRequest
 from edgecnn.models.tensorflow_setup import require_tensorflow
-from edgecnn.parity.reference import MOST_PIXEL_BYTES, REFERENCE_PATH
+from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn.parity.results import ParityResult
-from edgecnn_runtime.card import Format, ModelCard, Preprocessing, read_card
-from edgecnn_runtime.errors import ModelFileError
+from edgecnn_runtime.card import Format, ModelCard, Preprocessing
 from edgecnn_runtime.precision import PRECISIONS
 
 EXPORTS = Path("exports")
@@ -37,7 +37,9 @@ def export(
     out: StrPath | None = None,
     max_drop: str = DEFAULT_BUDGET,
     c_array: bool = False,
+    embed_pictures: bool = False,
     scale: str | None = None,
+    channels: str | None = None,
     labels: LabelsOption | None = None,
     image_size: int | None = None,
     preprocess: Preprocessing | None = None,
@@ -55,17 +57,23 @@ def export(
     check_choice("preprocess", preprocess, Preprocessing)
     budget = parse_budget(max_drop)
     request = ModelRequest.find(
-        model, data, listener, scale=scale, labels=labels, image_size=image_size, allow_code=allow_code
+        model,
+        data,
+        listener,
+        scale=scale,
+        channels=channels,
+        labels=labels,
+        image_size=image_size,
+        allow_code=allow_code,
     )
-    precision = PRECISIONS.get(quantize)
-    if precision and precision.integer_arithmetic and request.dataset is None:
-        raise UsageError("int8 needs real images to calibrate and to prove. Give them as --data.")
     folder = Path(out) if out is not None else request.run.folder if request.run else EXPORTS / _name_of(request.model)
     check_writable(folder)
     require_tensorflow("Exporting")
     from edgecnn.exporting.c_array import c_sources, has_c_sources, refuse_to_replace_sources
+    from edgecnn.exporting.folder import ExportFolder
     from edgecnn.exporting.usage_readme import usage_files
 
+    precision = PRECISIONS.get(quantize)
     makes_micro_file = format != "onnx" and input != "photo"
     # Sources from an earlier export are renewed, or a firmware would go on shipping the old model.
     c_array = c_array or (makes_micro_file and has_c_sources(folder))
@@ -76,15 +84,31 @@ def export(
     if c_array and not force:
         refuse_to_replace_sources(folder)
 
-    original = open_original(request, preprocess, listener)
-    inputs = _inputs_for(original.card, input)
+    loaded, earlier = load_original(request, listener), ExportFolder.read(folder)
     if not force:
-        _refuse_to_replace(folder, original.card)
+        earlier.refuse_to_replace(loaded.fingerprint)
+    kept = earlier.real_reference_of(loaded.fingerprint)
+    if kept and request.dataset is None:
+        request, preprocess = request_as_before(request, kept, listener), preprocess or earlier.preprocessing
+    if precision and precision.integer_arithmetic and request.dataset is None:
+        raise UsageError(f"{precision.title} needs real images to calibrate and to prove. Give them as --data.")
+    original = open_original(request, preprocess, listener, loaded)
+    inputs = _inputs_for(original.card, input)
     from edgecnn.exporting.job import ExportJob
     from edgecnn.parity.recording import record_reference
 
     splits = request.splits(original.labels, EXPORTING)
-    reference = record_reference(request, original, splits.test if splits else None, "photo" in inputs, listener)
+    if kept and splits is None:
+        reference, stored = reference_as_it_is(kept, original.card), kept
+    else:
+        with_photos = "photo" in inputs or earlier.has_photo_files_of(original.card)
+        reference = record_reference(request, original, splits, with_photos, listener)
+        # A gate that relies on a reference's pictures would stop working without them.
+        embed_pictures = embed_pictures or bool(kept and kept.holds_pictures and kept.facts["data"])
+        stored = ReferenceFile.of(reference, folder / REFERENCE_PATH, embed_pictures)
+        if not force:
+            earlier.refuse_to_weaken(stored)
+
     job = ExportJob(original, splits, reference, listener, for_micro=c_array)
     formats = get_args(Format) if format == "all" else (format,)
     checks = []
@@ -100,16 +124,12 @@ def export(
     if files:
         listener.working("Writing the files")
         with locked(folder):
+            # Read again, since another command may have written here meanwhile.
+            earlier = ExportFolder.read(folder)
             if not force:
-                # Again, since another command may have written here meanwhile.
-                _refuse_to_replace(folder, original.card)
-            write_files({folder / REFERENCE_PATH: reference.to_bytes(), **files})
-        if reference.tensor.images.nbytes > MOST_PIXEL_BYTES:
-            kept = MOST_PIXEL_BYTES // reference.tensor.images[0].size
-            listener.note(
-                f"{folder / REFERENCE_PATH} holds {kept:,} of the test images, which is its limit at this size."
-            )
-    return ParityResult(tuple(checks), budget, reference.synthetic)
+                earlier.refuse_to_replace(loaded.fingerprint)
+            earlier.publish(files, reference, stored, budget, listener)
+    return ParityResult(tuple(checks), budget, reference.synthetic, reference.held_out)
 
 
 def _inputs_for(card: ModelCard, input: Input | None) -> tuple[Input, ...]:
@@ -123,17 +143,3 @@ def _name_of(model: Any) -> str:
         return re.sub(r"[^\w-]", "_", getattr(model, "name", "model"))
     path = Path(model).resolve()
     return path.name if path.is_dir() else path.stem
-
-
-def _refuse_to_replace(folder: Path, card: ModelCard) -> None:
-    """Any export here counts, whatever its format, since they all share one reference file."""
-    for path in (folder / file_name(*kind) for kind in product(get_args(Format), get_args(Input))):
-        if path.exists() and _source_of(path) != card.source:
-            raise OutputError(f"{path} was not exported from this model. Give another --out, or --force to replace it.")
-
-
-def _source_of(path: Path) -> str | None:
-    try:
-        return read_card(path.read_bytes()).source
-    except ModelFileError:
-        return None

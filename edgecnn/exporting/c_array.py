@@ -40,16 +40,16 @@ def c_sources(folder: Path, content: bytes) -> dict[Path, bytes]:
 
 
 def has_c_sources(folder: Path) -> bool:
-    return any(_is_ours(folder / name) for name in SOURCES)
+    return any(is_our_source(folder / name) for name in SOURCES)
 
 
 def refuse_to_replace_sources(folder: Path) -> None:
     for path in (folder / name for name in SOURCES):
-        if path.exists() and not _is_ours(path):
+        if path.exists() and not is_our_source(path):
             raise OutputError(f"{path} was not written by edgecnn. Give another --out, or --force to replace it.")
 
 
-def _is_ours(path: Path) -> bool:
+def is_our_source(path: Path) -> bool:
     return path.is_file() and path.read_bytes().startswith(_MARK.encode())
 
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from edgecnn.exporting.int8_search import describe_plan
 from edgecnn.listener import Listener
-from edgecnn.metrics.paired import PairedCounts
 from edgecnn.models.model_files import ExportedFile
+from edgecnn.parity.checks import least_images
 from edgecnn.parity.reference import Reference
 from edgecnn.parity.results import Check
 from edgecnn.parity.verdict import check_file
@@ -54,10 +54,9 @@ def export_with_fallback(
 def _why_unprovable(reference: Reference, budget: float) -> str | None:
     if reference.synthetic:
         return "it needs real images, as --data, to calibrate and to prove."
-    lossless = PairedCounts(len(reference.tensor), 0, 0)
-    if lossless.upper_bound > budget:
+    if len(reference.tensor) < least_images(budget):
         return (
-            f"proving it takes at least {lossless.images_to_settle(budget):,} test images, and there are "
-            f"{lossless.images:,}. --quantize int8 ships it unproven."
+            f"proving it takes at least {least_images(budget):,} test images, and there are "
+            f"{len(reference.tensor):,}. --quantize int8 ships it unproven."
         )
     return None

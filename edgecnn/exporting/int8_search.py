@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 
+import numpy as np
+
 from edgecnn.listener import Listener
 from edgecnn.metrics.distance import distance, explained_distance
 from edgecnn.metrics.paired import PairedCounts
@@ -84,11 +86,10 @@ class Int8Search:
         return replace(plan, float_layers=floats) if fits and floats != plan.float_layers else None
 
     def _try(self, plan: Plan, images: int | None = None) -> _Candidate:
-        cases = self.validation
+        cases = self.validation.take(np.arange(len(self.validation))[:images])
         file = ExportedFile.load("candidate", self.converter.convert(plan))
         original, outputs = cases.probabilities[:images], file.predict(cases.images[:images])
-        truth = None if cases.truth is None else cases.truth[:images]
-        counts = PairedCounts.of(original.argmax(axis=1), outputs.argmax(axis=1), truth)
+        counts = PairedCounts.of(cases, replace(cases, probabilities=outputs))
         apart = distance(original, outputs)
         return _Candidate(plan, counts, apart if math.isfinite(apart) else math.inf)
 

@@ -4,10 +4,15 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from edgecnn.metrics.predictions import Predictions
 
 _CONFIDENCE_BINS = 15
+MAYBE_SEEN = (
+    "This data has no test split, so the model may have been trained on these pictures. "
+    "Expect less on new ones, or give --data with a test split."
+)
 
 
 @dataclass(frozen=True)
@@ -24,20 +29,30 @@ class Score:
     calibration_error: float
     """How far confidence lies from accuracy: the expected calibration error, in 15 bins."""
     classes: tuple[ClassScore, ...]
+    held_out: bool
+    """False where the model may have been trained on these pictures."""
     predictions: Predictions = field(repr=False, compare=False)
 
 
-def score(predictions: Predictions) -> Score:
+def score(predictions: Predictions, held_out: bool = True) -> Score:
     truth, probabilities = predictions.truth, predictions.probabilities
     assert truth is not None
-    right, confidence = predictions.answers == truth, probabilities.max(axis=1)
+    right, confidence = predictions.correct(truth), probabilities.max(axis=1)
     bins = (confidence * _CONFIDENCE_BINS).astype(int).clip(0, _CONFIDENCE_BINS - 1)
     error = np.abs(np.bincount(bins, right - confidence)).sum() / len(right)
     counts, hits = np.bincount(truth), np.bincount(truth, right)
     classes = (
         ClassScore(predictions.labels[i], int(counts[i]), float(hits[i] / counts[i])) for i in np.flatnonzero(counts)
     )
-    return Score(len(right), float(right.mean()), float(error), tuple(classes), predictions)
+    return Score(len(right), float(right.mean()), float(error), tuple(classes), held_out, predictions)
+
+
+def is_near_chance(answers: NDArray[np.intp], truth: NDArray[np.int64], classes: int, doubt: float = 0.0) -> bool:
+    """By the mean accuracy of the classes, which always giving the commonest answer does not raise."""
+    counts, hits = np.bincount(truth), np.bincount(truth, answers == truth)
+    present = np.flatnonzero(counts)
+    chance = 1 / (len(present) if len(present) > 1 else classes)
+    return bool(np.mean(hits[present] / counts[present]) + doubt < chance + 0.15 * (1 - chance))
 
 
 def figures_of(result: Any) -> Any:

@@ -1,124 +1,154 @@
-"""Works out, from labelled images, how a stranger's model wants its pixels and what its outputs stand for."""
+"""Works out, from labelled pictures, what a model's author did: input convention, label order and preprocessing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edgecnn.data import Dataset
+from edgecnn.data import Dataset, Split
 from edgecnn.data.labels import likely_orders
 from edgecnn.errors import DataError, UsageError
 from edgecnn.listener import Listener
+from edgecnn.models.convention_search import Trial, race
+from edgecnn.models.label_order import Order
 from edgecnn.models.model import Model
-from edgecnn_converters.conventions import InputConvention
+from edgecnn.models.preprocessing import choose_preprocessing
+from edgecnn_converters.conventions import CONVENTIONS, InputConvention
 
 AnyModel = TypeVar("AnyModel", bound=Model)
 
-_IMAGES = 600
-_SCALE_ADVICE = "Give --scale: 0..1, 0..255, -1..1, or MEAN/DEVIATION"
-
-
-@dataclass(frozen=True)
-class _Trial:
-    scale: InputConvention
-    labels: tuple[str, ...]
-    images: int
-    loss: float
-    accuracy: float
-    near_chance: bool
-
-    def clearly_beats(self, other: "_Trial") -> bool:
-        """By half as much again, and by more than a few unlucky images would make up."""
-        return other.loss > 1.5 * self.loss and (other.loss - self.loss) * self.images > 15
+_SCALE_ADVICE = "Give --scale: 0..1, 0..255, -1..1, caffe, torch, l2, or MEAN/DEVIATION"
+# Pictures that a model reads this much better through `ink` are photos of what it was trained on.
+_INK_GAIN = 0.2
 
 
 def identify(model: AnyModel, dataset: Dataset | None, listener: Listener) -> AnyModel:
-    """The model with its input convention and labels: each as given, else as measured. It raises rather than guess."""
-    name, io, labels = model.name, model.io, model.labels
-    scale = model.convention if len(model.conventions) == 1 else None
-    if labels and len(labels) != io.classes:
-        raise UsageError(f"{name} tells {io.classes} classes apart, and --labels names {len(labels)}.")
-    if dataset is None or not dataset.classes:
-        if scale is None:
-            raise UsageError(f"Without labelled --data, nothing shows how {name} wants its pixels. {_SCALE_ADVICE}.")
-        return replace(model, labels=labels or tuple(map(str, range(io.classes))))
-    if scale and labels:
-        return model
-    orders = [labels] if labels else likely_orders(dataset.classes, io.classes)
-    if not orders:
-        raise DataError(
-            f"{name} tells {io.classes} classes apart, and {dataset.source} has {len(dataset.classes)}. "
-            "Name the model's classes with --labels."
-        )
-
-    # Training images where there are any: test data is kept for the verdict.
-    sample = (dataset.train or dataset.held_out).balanced_sample(_IMAGES)
-    images = model.read(sample)
-    assert sample.labels is not None
-    dataset.for_labels(orders[0])
-    truths = [
-        np.array([order.index(c) if c in order else -1 for c in dataset.classes])[sample.labels] for order in orders
-    ]
-
-    def attempt(candidate: InputConvention) -> _Trial:
-        scores = np.nan_to_num(replace(model, conventions=(candidate,)).predict(images)).astype(np.float64)
-        trials = [_trial(candidate, order, scores, truth) for order, truth in zip(orders, truths, strict=True)]
-        return max(trials, key=lambda trial: trial.accuracy)
-
-    trials = sorted(map(attempt, model.conventions), key=lambda trial: (trial.near_chance, trial.loss))
-    best = trials[0]
-    if scale is None:
-        standard = InputConvention(*(tuple(figure(images, axis=(0, 1, 2)).tolist()) for figure in (np.mean, np.std)))
-        _check_scale_is_clear(name, trials, attempt(standard) if min(standard.deviation) > 0 else best)
-    if best.near_chance:
-        raise near_chance_error(name, best.accuracy, dataset.source)
-    if scale is None:
-        others = ", ".join(f"{trial.loss:.2f} at {trial.scale}" for trial in trials[1:])
-        listener.note(f"Input scaling: {best.scale} (loss {best.loss:.2f}, against {others}).")
-    if not labels:
-        mapping = ", ".join(f"{number} = {label}" for number, label in enumerate(best.labels))
-        listener.note(f"Outputs, confirmed at {best.accuracy:.1%} accuracy: {mapping}.")
-    return replace(model, conventions=(best.scale,), labels=best.labels)
-
-
-def is_near_chance(answers: NDArray[np.intp], labels: NDArray[np.int64], classes: int, doubt: float = 0.0) -> bool:
-    """By the mean accuracy of the classes, which always giving the commonest answer does not raise."""
-    present = np.unique(labels)
-    chance = 1 / (len(present) if len(present) > 1 else classes)
-    balanced = np.mean([np.mean(answers[labels == label] == label) for label in present])
-    return bool(balanced + doubt < chance + 0.15 * (1 - chance))
+    """The model with nothing left open. It raises rather than guess."""
+    model = _checked(model)
+    # Training pictures where there are any: test data is kept for the verdict.
+    pictures = dataset and (dataset.train or dataset.held_out)
+    if dataset and pictures and dataset.classes:
+        model = _measured(model, dataset, pictures, listener)
+    else:
+        model = _assumed(model)
+    if model.preprocessing is None and dataset and pictures:
+        preprocessing = choose_preprocessing(model, dataset.renumber(pictures, model.labels), listener)
+        return replace(model, preprocessing=preprocessing)
+    return replace(model, preprocessing=model.preprocessing or "resize")
 
 
 def near_chance_error(name: str, accuracy: float, data: str) -> DataError:
     return DataError(
         f"{name} scores {accuracy:.1%} on {data}, which is near chance, so nothing can be proven with it. "
-        "Check that this is the model's own kind of data, and check --scale and --labels."
+        "Check that this is the model's own kind of data, and check --scale, --channels and --labels."
     )
 
 
-def _trial(
-    scale: InputConvention, labels: tuple[str, ...], scores: NDArray[np.float64], truth: NDArray[np.int64]
-) -> _Trial:
-    answers = scores.argmax(axis=1)
-    losses = -np.log(np.maximum(scores, 1e-30))
-    # One mistake more than was seen: too large a scale only makes a net surer, which costs nothing until it errs.
-    total = losses[np.arange(len(truth)), truth].sum() + np.sort(losses, axis=1)[:, 1].mean()
-    accuracy, near_chance = float(np.mean(answers == truth)), is_near_chance(answers, truth, len(labels))
-    return _Trial(scale, labels, len(truth), float(total / len(truth)), accuracy, near_chance)
+def _checked(model: AnyModel) -> AnyModel:
+    name, shape = model.name, model.io.shape
+    if model.labels and len(model.labels) != model.io.classes:
+        raise UsageError(f"{name} tells {model.io.classes} classes apart, and --labels names {len(model.labels)}.")
+    if model.preprocessing == "ink" and shape[2] != 1:
+        raise UsageError(f"--preprocess ink is for grey models, and {name} takes colour.")
+    if not (conventions := tuple(convention for convention in model.conventions if convention.suits(shape))):
+        raise UsageError(f"{name} takes grey pictures, and --scale or --channels is for three channels.")
+    return replace(model, conventions=conventions)
 
 
-def _check_scale_is_clear(name: str, usual: Sequence[_Trial], standardized: _Trial) -> None:
-    best = usual[0]
-    if not standardized.near_chance and (best.near_chance or standardized.clearly_beats(best)):
+def _assumed(model: AnyModel) -> AnyModel:
+    """Without labelled pictures, --scale is taken in its usual channel order."""
+    if len({convention.scale for convention in model.conventions}) > 1:
+        scales = ", ".join(dict.fromkeys(convention.scale for convention in model.conventions))
         raise UsageError(
-            f"{name} seems to want standardized pixels: its loss is {standardized.loss:.2f} with this data's mean and "
-            f"deviation, and {best.loss:.2f} at {best.scale}. Give its own, or try --scale {standardized.scale}."
+            f"Without labelled --data, nothing shows how {model.name} wants its pixels. Give --scale: one of {scales}; "
+            "or MEAN/DEVIATION."
         )
-    for rival in usual[1:]:
-        if not (rival.near_chance or best.clearly_beats(rival)):
-            raise UsageError(
-                f"It is unclear how {name} wants its pixels: its loss on {best.images} images is {best.loss:.2f} "
-                f"at {best.scale} and {rival.loss:.2f} at {rival.scale}. {_SCALE_ADVICE}."
-            )
+    labels = model.labels or tuple(map(str, range(model.io.classes)))
+    return replace(model, conventions=model.conventions[:1], labels=labels)
+
+
+def _measured(model: AnyModel, dataset: Dataset, pictures: Split, listener: Listener) -> AnyModel:
+    listener.working("Finding how the model wants its pictures")
+    classes, outputs = dataset.classes, model.io.classes
+    namings = [model.labels] if model.labels else likely_orders(classes, outputs)
+    if not namings:
+        raise DataError(
+            f"{model.name} tells {outputs} classes apart, and {dataset.source} has {len(classes)}. "
+            "Name the model's classes with --labels."
+        )
+    expected = [dataset.class_numbers(labels) for labels in namings]
+    candidates = replace(model, conventions=_candidates(model, dataset, pictures))
+    trials = race(candidates, pictures, len(classes), expected)
+    if model.preprocessing is None and model.io.shape[2] == 1 and trials[0].accuracy < 1 - _INK_GAIN:
+        inked = race(replace(candidates, preprocessing="ink"), pictures, len(classes), expected)
+        if inked[0].accuracy > trials[0].accuracy + _INK_GAIN:
+            listener.note("Preprocessing: ink, without which the model cannot read these pictures.")
+            model, trials = replace(model, preprocessing="ink"), inked
+
+    best = trials[0]
+    if best.near_chance:
+        raise near_chance_error(model.name, best.accuracy, dataset.source)
+    convention = _convention_of(model, trials)
+    labels = _labels_of(model, best, namings, expected)
+    if len(candidates.conventions) > 1:
+        channels = ", RGB" if model.io.shape[2] == 3 and not convention.bgr else ""
+        listener.note(f"Input scaling: {convention}{channels}, measured on {len(best.correct):,} pictures.")
+    if not model.labels:
+        how = "confirmed by" if best.labels.evidence == "clear" else "in the usual order, which fits"
+        listener.note(f"Outputs, {how} the data: {_mapping(labels)}.")
+    return replace(model, conventions=(convention,), labels=labels)
+
+
+def _candidates(model: Model, dataset: Dataset, pictures: Split) -> tuple[InputConvention, ...]:
+    conventions = model.conventions
+    if set(conventions) >= set(filter(lambda usual: usual.suits(model.io.shape), CONVENTIONS)):
+        # This data's own statistics: they are no answer, since the author's are unknown, but they show a wrong one.
+        images = model.read(pictures.balanced_sample(64))
+        mean, deviation = (tuple(figure(images, axis=(0, 1, 2)).tolist()) for figure in (np.mean, np.std))
+        conventions += (InputConvention(mean, deviation),) if min(deviation) > 0 else ()
+    if dataset.stored_transposed and model.io.shape[0] == model.io.shape[1]:
+        conventions += tuple(replace(convention, transposed=True) for convention in conventions)
+    return conventions
+
+
+def _convention_of(model: Model, trials: list[Trial]) -> InputConvention:
+    usual = [trial for trial in trials if replace(trial.convention, transposed=False) in model.conventions]
+    if not usual:
+        raise UsageError(
+            f"{model.name} seems to want standardized pixels: no usual scaling does as well as this data's mean and "
+            f"deviation. Give its own, or try --scale {trials[0].convention.scale}."
+        )
+    best, *rivals = usual
+    if rivals := [rival for rival in rivals if not rival.answers_like(best)]:
+        scores = " and ".join(f"{trial.accuracy:.0%} with {trial.convention}" for trial in (best, *rivals[:3]))
+        differ_in_scale = any(rival.convention.scale != best.convention.scale for rival in rivals)
+        raise UsageError(
+            f"It is unclear how {model.name} wants its pixels: on {len(best.correct):,} pictures it scores {scores}, "
+            f"and their answers differ. {_SCALE_ADVICE if differ_in_scale else 'Give --channels: rgb or bgr'}."
+        )
+    return best.convention
+
+
+def _labels_of(model: Model, trial: Trial, namings: list[tuple[str, ...]], expected: list[Order]) -> tuple[str, ...]:
+    found = trial.labels
+    if found.expected is not None and (model.labels or found.evidence != "unclear"):
+        return namings[found.expected]
+    # Outputs that the data has no class for keep their order among the places that are left.
+    placed = {int(output): namings[0][usual] for output, usual in zip(found.order, expected[0], strict=True)}
+    others = (label for label in namings[0] if label not in placed.values())
+    labels = tuple(placed[output] if output in placed else next(others) for output in range(model.io.classes))
+    if model.labels:
+        raise DataError(
+            f"The data contradicts the order of the labels given for {model.name}. The order that fits is: "
+            f"{_mapping(labels)}. Correct --labels, or leave it out."
+        )
+    if found.evidence == "unclear" or len(placed) < len(labels):
+        raise DataError(
+            f"The pictures do not show clearly which output of {model.name} is which class. The likeliest order is: "
+            f"{_mapping(labels)}. Give the true one as --labels, or more pictures of each class."
+        )
+    return labels
+
+
+def _mapping(labels: tuple[str, ...]) -> str:
+    return ", ".join(f"{number} = {label}" for number, label in enumerate(labels))

@@ -9,9 +9,11 @@ from numpy.typing import NDArray
 from edgecnn.data import Split
 from edgecnn.data.split import Pixels
 from edgecnn.metrics.predictions import Predictions
-from edgecnn_converters.conventions import CONVENTIONS, InputConvention
+from edgecnn_converters.batches import batches
+from edgecnn_converters.conventions import InputConvention, conventions_for
 from edgecnn_converters.io_spec import IOSpec
 from edgecnn_runtime.card import Preprocessing
+from edgecnn_runtime.preprocessing import find_blanks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -20,7 +22,7 @@ class Model(ABC):
 
     name: str
     io: IOSpec
-    conventions: tuple[InputConvention, ...] = CONVENTIONS
+    conventions: tuple[InputConvention, ...] = conventions_for()
     """Those that it may want."""
     labels: tuple[str, ...] = ()
     preprocessing: Preprocessing | None = None
@@ -39,6 +41,10 @@ class Model(ABC):
     def read(self, pictures: Split) -> Pixels:
         return pictures.pixels(self.io.shape, self.preprocessing or "resize", adapt=self.resizes_arrays)
 
+    def find_blanks(self, images: Pixels) -> NDArray[np.bool_]:
+        return find_blanks(images, self.preprocessing)
+
     def answer(self, pictures: Split) -> Predictions:
         images = self.read(pictures)
-        return Predictions(self.labels, pictures, images, self.predict(images))
+        blank = np.concatenate([self.find_blanks(batch) for batch in batches(images)])
+        return Predictions(self.labels, pictures, images, self.predict(images), blank)

@@ -2,6 +2,7 @@
 
 import os
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,16 +14,18 @@ from numpy.typing import NDArray
 from edgecnn.data.split import Pixels
 from edgecnn.files import StrPath
 from edgecnn.models.model import Model
-from edgecnn_converters.batches import in_batches
-from edgecnn_converters.conventions import CONVENTIONS, RAW_PIXELS, InputConvention
+from edgecnn_converters.batches import batches
+from edgecnn_converters.conventions import RAW_PIXELS, InputConvention, conventions_for
 from edgecnn_converters.file_summary import summarize
-from edgecnn_converters.io_spec import IOSpec
+from edgecnn_converters.io_spec import IOSpec, OutputKind
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.backends import Backend, Provider, TensorSpec, open_backend
 from edgecnn_runtime.card import Format, ModelCard, Shape, format_of, has_card, read_card
 from edgecnn_runtime.classifier import read_model
 from edgecnn_runtime.errors import ModelFileError
+from edgecnn_runtime.parallel import default_workers, map_in_order
 from edgecnn_runtime.precision import Precision
+from edgecnn_runtime.preprocessing import find_blanks
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,7 +47,7 @@ class ModelFile(Model):
     def takes_photos(self) -> bool:
         return bool(self.card and self.card.front_end)
 
-    def fed_as(self, convention: InputConvention) -> Self:
+    def fed_as(self, *conventions: InputConvention) -> Self:
         """Fed like its source, unless it takes plain pixels."""
         return self
 
@@ -61,9 +64,10 @@ class ExportedFile(ModelFile):
     def load(cls, name: str, content: bytes, provider: Provider = "cpu") -> Self:
         card = read_card(content, name)
         classifier = Classifier(content, provider)
+        kind: OutputKind = "sigmoids" if card.output == "sigmoid" else "probabilities"
         return cls(
             name=name,
-            io=IOSpec(card.input_shape, card.input_shape, False, len(card.labels), "probabilities"),
+            io=IOSpec(card.input_shape, card.input_shape, False, len(card.labels), kind),
             conventions=(RAW_PIXELS,),
             labels=card.labels,
             preprocessing=card.preprocessing,
@@ -76,7 +80,10 @@ class ExportedFile(ModelFile):
         )
 
     def predict(self, images: Pixels) -> NDArray[np.float32]:
-        return in_batches(self.classifier.run, images)
+        return _on_all_cores(self.classifier.run, images)
+
+    def find_blanks(self, images: Pixels) -> NDArray[np.bool_]:
+        return find_blanks(images, self.preprocessing, self.classifier.card.front_end)
 
     def raw_input(self, images: Pixels) -> NDArray[Any]:
         return images
@@ -96,19 +103,22 @@ class ForeignFile(ModelFile):
             name=name,
             precision=summarize(content).precision,
             io=IOSpec.find(name, backend.input.shape[1:], partial(_run, backend), data_shape),
-            conventions=(RAW_PIXELS,) if _takes_plain_pixels(backend.input) else _calibrated_for(backend.input),
+            conventions=_conventions_of(backend.input),
             preprocessing="resize",
             content=content,
             provider=backend.provider,
             backend=backend,
         )
 
-    def fed_as(self, convention: InputConvention) -> Self:
-        return self if _takes_plain_pixels(self.backend.input) else replace(self, conventions=(convention,))
+    def fed_as(self, *conventions: InputConvention) -> Self:
+        return replace(self, conventions=(RAW_PIXELS,) if _takes_plain_pixels(self.backend.input) else conventions)
 
     def predict(self, images: Pixels) -> NDArray[np.float32]:
-        with np.errstate(invalid="ignore"):  # Outputs that are not finite are reported by the verdict.
-            return in_batches(lambda batch: self.io.probabilities(_run(self.backend, self._scaled(batch))), images)
+        def run(batch: Pixels) -> Any:
+            with np.errstate(invalid="ignore"):  # Outputs that are not finite are reported by the verdict.
+                return self.io.probabilities(_run(self.backend, self._scaled(batch)))
+
+        return _on_all_cores(run, images)
 
     def raw_input(self, images: Pixels) -> NDArray[Any]:
         return _quantized(self._scaled(images), self.backend.input)
@@ -129,6 +139,10 @@ def is_model_file(model: Any) -> bool:
     return isinstance(model, str | os.PathLike) and Path(model).suffix.lower() in (".tflite", ".onnx")
 
 
+def _on_all_cores(run: Callable[[Pixels], Any], images: Pixels) -> NDArray[np.float32]:
+    return np.concatenate(list(map_in_order(run, batches(images), default_workers())), dtype=np.float32)
+
+
 def _run(backend: Backend, batch: NDArray[np.float32]) -> NDArray[np.float32]:
     scores = backend.run(_quantized(batch, backend.input)).astype(np.float32)
     return (scores - backend.output.zero_point) * (backend.output.scale or 1)
@@ -145,11 +159,15 @@ def _takes_plain_pixels(spec: TensorSpec) -> bool:
     return spec.dtype == np.uint8 and spec.scale in (0.0, 1.0) and spec.zero_point == 0
 
 
-def _calibrated_for(spec: TensorSpec) -> tuple[InputConvention, ...]:
-    """The conventions whose range a quantized input spans; all of them, if it spans none."""
+def _conventions_of(spec: TensorSpec) -> tuple[InputConvention, ...]:
+    """Those whose range an integer input spans; all of them, if it spans none."""
+    if _takes_plain_pixels(spec):
+        return conventions_for("0..255")
     if not spec.scale:
-        return CONVENTIONS
+        return conventions_for()
     limits = np.iinfo(spec.dtype)
     span = (np.array([limits.min, limits.max]) - spec.zero_point) * spec.scale
-    fitting = (c for c in CONVENTIONS if np.allclose(c.apply(np.array([0, 255])), span, atol=5 * spec.scale))
-    return tuple(fitting) or CONVENTIONS
+    black_and_white = np.array([0, 255], np.float32).repeat(3).reshape(2, 1, 1, 3)
+    ends = {convention: convention.apply(black_and_white) for convention in conventions_for() if not convention.l2_axes}
+    fitting = (c for c, values in ends.items() if np.allclose([values.min(), values.max()], span, atol=5 * spec.scale))
+    return tuple(fitting) or conventions_for()

@@ -22,7 +22,8 @@ class Original(Model):
 
     @property
     def card(self) -> ModelCard:
-        return ModelCard(self.labels, self.io.shape, self.preprocessing or "resize", source=self.loaded.fingerprint)
+        preprocessing, source = self.preprocessing or "resize", self.loaded.fingerprint
+        return ModelCard(self.labels, self.io.shape, preprocessing, source=source, output=self.io.output)
 
     @cached_property
     def source(self) -> SourceModel:

@@ -1,18 +1,21 @@
 """What the user names as MODEL and DATA, checked as far as is possible before TensorFlow starts."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
 from edgecnn.data import Dataset, open_data
 from edgecnn.data.labels import LabelsOption, name_numbered_classes, read_labels
-from edgecnn.data.split_policy import Purpose, Splits, split_data
+from edgecnn.data.split_policy import Purpose, SeenPictures, Splits, split_data
 from edgecnn.errors import UsageError
 from edgecnn.files import StrPath
 from edgecnn.listener import Listener
-from edgecnn.models.runs import Run, latest_run, run_at
-from edgecnn_converters.conventions import RAW_PIXELS, InputConvention
+from edgecnn.metrics.predictions import Predictions
+from edgecnn.models.model import Model
+from edgecnn.models.model_files import is_model_file
+from edgecnn.models.runs import Run, latest_run, run_at, run_beside
+from edgecnn_converters.conventions import RAW_PIXELS, InputConvention, conventions_for
 from edgecnn_runtime.card import Shape
 
 
@@ -22,8 +25,12 @@ class ModelRequest:
     """A path, or a live Keras model."""
     run: Run | None
     dataset: Dataset | None
-    convention: InputConvention | None
+    seen: SeenPictures | None
+    """None unless the model comes from a run that knows its pictures."""
+    conventions: tuple[InputConvention, ...] | None
+    """Those that the options leave, or None if there are no such options."""
     labels: tuple[str, ...] | None
+    """Those that the user gave."""
     image_size: int | None
     allow_code: bool
 
@@ -35,6 +42,7 @@ class ModelRequest:
         listener: Listener,
         *,
         scale: str | None = None,
+        channels: str | None = None,
         labels: LabelsOption | None = None,
         image_size: int | None = None,
         allow_code: bool = False,
@@ -45,34 +53,35 @@ class ModelRequest:
             model = latest_run(finished=True).folder
             listener.note(f"Using the last finished training, {model}.")
         run = run_at(Path(model)) if isinstance(model, str | os.PathLike) else None
-        convention = None if scale is None else InputConvention.parse(scale)
+        conventions = None if scale is None and channels is None else conventions_for(scale, channels)
         given_labels = None if labels is None else read_labels(labels)
-        if run and convention not in (None, RAW_PIXELS):
-            raise UsageError(f"{run.folder} has its scaling inside. Leave --scale out.")
+        if run and RAW_PIXELS not in (conventions or [RAW_PIXELS]):
+            raise UsageError(f"{run.folder} has its scaling inside. Leave --scale and --channels out.")
         dataset = data if data is None or isinstance(data, Dataset) else open_data(data)
         if run and dataset is None and needs_data:
-            dataset = run.open_data()
+            dataset = run.open_data(listener)
         for note in dataset.notes if dataset else ():
             listener.note(note)
-        # A model that was shrunk with --labels keeps those names for the classes of the same data.
-        names = given_labels or (
-            run.labels if run and dataset and dataset.fingerprint == run.data_fingerprint else None
+        maker = run_beside(Path(model)) if is_model_file(model) else run
+        seen = maker.seen_pictures(dataset) if maker and dataset else None
+        request = cls(
+            run.model_path if run else model, run, dataset, seen, conventions, given_labels, image_size, allow_code
         )
-        if dataset and names:
-            dataset = name_numbered_classes(dataset, names)
+        if dataset is None:
+            return request
+        # A model that was shrunk with --labels keeps those names for the classes of the same data.
+        if names := given_labels or (maker.labels if maker and request.has_own_data else None):
+            request = replace(request, dataset=(dataset := name_numbered_classes(dataset, names)))
+        if names := given_labels or (run.labels if run else None):
+            dataset.class_numbers(names)
         if run:
-            model, convention, given_labels = run.model_path, RAW_PIXELS, given_labels or run.labels
-        if dataset and given_labels:
-            dataset.for_labels(given_labels)
-        request = cls(model, run, dataset, convention, given_labels, image_size, allow_code)
-        if run and dataset:
             dataset.held_out.take([0]).pixels(run.input_shape, adapt=request.has_own_data)
         return request
 
     @property
     def has_own_data(self) -> bool:
-        """Whether this is a run, with the very data that it was trained on."""
-        return bool(self.run and self.dataset and self.dataset.fingerprint == self.run.data_fingerprint)
+        """Whether the data holds pictures that the model is known to have been trained on."""
+        return bool(self.seen and self.dataset and self.seen.include_any_of(self.dataset))
 
     def data_shape(self) -> Shape | None:
         """For a model whose input does not say what size or how many channels its pictures have."""
@@ -88,5 +97,11 @@ class ModelRequest:
         """With the classes numbered as `labels` numbers them. None without data."""
         if self.dataset is None:
             return None
-        splits = split_data(self.dataset, purpose, self.has_own_data)
-        return Splits(*(self.dataset.renumber(split, labels) for split in splits))
+        splits = split_data(self.dataset, purpose, self.seen)
+        train, validation, test = (
+            self.dataset.renumber(split, labels) for split in (splits.train, splits.validation, splits.test)
+        )
+        return Splits(train, validation, test, splits.held_out)
+
+    def answer_test(self, model: Model, splits: Splits) -> Predictions:
+        return model.answer(splits.test).without_copies(self.seen.all if self.seen else None)

@@ -1,5 +1,6 @@
 """The run folder: a trained model, and the record of how it was made."""
 
+import hashlib
 import json
 import tempfile
 from dataclasses import asdict, dataclass
@@ -8,17 +9,20 @@ from pathlib import Path
 from typing import Self
 
 from edgecnn.data import Dataset, open_data
+from edgecnn.data.split_policy import SeenPictures
 from edgecnn.errors import DataError, OutputError, UsageError
 from edgecnn.files import write_file
-from edgecnn.listener import Evaluation
+from edgecnn.listener import Evaluation, Listener
 from edgecnn.models.recipe import Recipe
-from edgecnn_runtime.card import Preprocessing, Shape
+from edgecnn_runtime.card import Preprocessing, Shape, has_card, read_card
 from edgecnn_runtime.errors import ModelFileError, first_line
 
-RUN_VERSION = 1
+RUN_VERSION = 2
 RUNS = Path("runs")
 RECORD = "run.json"
 MODEL = "model.keras"
+REPORT = "report.html"
+SEEN = "pictures.npz"
 # Apart from the finished record, so that a model that is being replaced stays whole until its successor is done.
 UNFINISHED_RECORD = "training.json"
 CHECKPOINT = "checkpoint.npz"
@@ -41,6 +45,8 @@ class Run:
     parameters: int = 0
     history: tuple[Evaluation, ...] = ()
     kept_step: int = 0
+    validation_accuracy: float = 0.0
+    """Of the kept weights, through the preprocessing."""
     temperature: float = 1.0
     teacher: str | None = None
     """The fingerprint of the model that `shrink` distilled this one from."""
@@ -50,14 +56,10 @@ class Run:
         return self.folder / MODEL
 
     @property
-    def validation_accuracy(self) -> float:
-        return next(point.validation_accuracy for point in self.history if point.step == self.kept_step)
-
-    @property
     def seconds(self) -> float:
         return self.history[-1].seconds
 
-    def open_data(self) -> Dataset:
+    def open_data(self, listener: Listener) -> Dataset:
         try:
             dataset = open_data(self.data)
         except DataError as error:
@@ -65,16 +67,32 @@ class Run:
                 f"The data that {self.folder} was trained on cannot be read, so give --data. {error}"
             ) from error
         if dataset.fingerprint != self.data_fingerprint:
-            raise DataError(
-                f"{self.data} has changed since {self.folder} was trained on it. To use it anyway, give it as --data."
+            changed, seen = (
+                f"{self.data} has changed since {self.folder} was trained on it",
+                self.seen_pictures(dataset),
             )
+            if not (seen and seen.include_any_of(dataset)):
+                raise DataError(f"{changed}. To use it anyway, give it as --data.")
+            listener.note(f"{changed}. Only pictures that the model has not seen are used to test it.")
         return dataset
 
+    def seen_pictures(self, dataset: Dataset) -> SeenPictures | None:
+        """None for a run of version 1, which knows its pictures only by their places in data that has not changed."""
+        if (self.folder / SEEN).exists():
+            return SeenPictures.read(self.folder / SEEN)
+        if dataset.fingerprint != self.data_fingerprint:
+            return None
+        train, validation, _ = dataset.with_splits().splits()
+        return SeenPictures(train.digests, validation.digests)
+
     def save(self) -> None:
+        write_file(*self.record())
+
+    def record(self) -> tuple[Path, bytes]:
         fields = asdict(self)
         del fields["folder"]
         path = self.folder / _record_name(finished=bool(self.finished))
-        write_file(path, json.dumps({"run_version": RUN_VERSION, **fields}, indent=1) + "\n")
+        return path, json.dumps({"run_version": RUN_VERSION, **fields}, indent=1).encode() + b"\n"
 
     @classmethod
     def open(cls, folder: Path, *, finished: bool = True) -> Self:
@@ -86,6 +104,8 @@ class Run:
             fields["recipe"] = Recipe(**{"architecture": fields["recipe"]["name"], **fields["recipe"]})
             fields["history"] = tuple(Evaluation(**point) for point in fields["history"])
             fields["labels"], fields["input_shape"] = tuple(fields["labels"]), tuple(fields["input_shape"])
+            kept = (point.validation_accuracy for point in fields["history"] if point.step == fields["kept_step"])
+            fields.setdefault("validation_accuracy", next(kept, 0.0))  # Version 1 has it only in the history.
             return cls(folder, **fields)
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelFileError(f"{path} is damaged: {first_line(error)}.") from error
@@ -107,6 +127,15 @@ def run_at(path: Path) -> Run | None:
             f"The training in {path} has not finished. Go on with: edgecnn train --resume --out {path}"
         )
     return None
+
+
+def run_beside(file: Path) -> Run | None:
+    """The run that an exported file was made from, if it lies in that run's folder."""
+    if not (is_run(file.parent) and file.is_file() and has_card(content := file.read_bytes())):
+        return None
+    run, source = Run.open(file.parent), read_card(content, str(file)).source
+    is_its_model = run.model_path.is_file() and hashlib.sha256(run.model_path.read_bytes()).hexdigest()[:16] == source
+    return run if is_its_model else None
 
 
 def refuse_to_replace_run(folder: Path) -> None:

@@ -4,6 +4,7 @@ import re
 from xml.etree import ElementTree
 
 from edgecnn.metrics.paired import PairedCounts
+from edgecnn.metrics.scores import MAYBE_SEEN
 from edgecnn.parity.results import Check, ParityResult
 
 _LISTED = 5
@@ -25,9 +26,12 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
             "Precision": check.precision.title,
             "Size": size_text(check.bytes),
             "Latency": None if check.latency is None else f"{check.latency * 1e6:,.0f} us",
-            "Accuracy": None if check.accuracy is None else f"{check.accuracy:.2%}",
+            "Accuracy" if result.held_out else "On these images": None
+            if check.accuracy is None
+            else f"{check.accuracy:.2%}",
             "Original": None if check.source_accuracy is None else f"{check.source_accuracy:.2%}",
             "Changed": None if check.latency is not None else f"{check.disagreements:,} of {check.images:,}",
+            "Evidence": check.evidence,
             "Verdict": check.verdict,
         }
         for check in result.exports
@@ -36,9 +40,11 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
     return [header, *(tuple(row[column] or "-" for column in header) for row in rows)]
 
 
-def few_images_caveat(result: ParityResult) -> str | None:
-    """Parity compares a file with its original. How good that is, a small test set cannot say."""
+def accuracy_caveat(result: ParityResult) -> str | None:
+    """Parity compares a file with its original. How good that is, only many unseen pictures can say."""
     check = result.exports[0]
+    if check.source_accuracy is not None and not result.held_out:
+        return MAYBE_SEEN
     if check.source_accuracy is None or check.images >= _ENOUGH_FOR_ACCURACY:
         return None
     right = PairedCounts(check.images, round(check.source_accuracy * check.images), 0)
@@ -52,9 +58,18 @@ def size_text(size: int) -> str:
     return f"{size / 1e6:,.2f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
 
 
+def worst_class_text(check: Check) -> str:
+    if not check.suffered:
+        return "No class lost more answers than it gained."
+    worst = check.suffered[0]
+    return f"The worst class is '{worst.label}': it lost {worst.lost} and gained {worst.gained} of {worst.images:,}."
+
+
 def explain(check: Check) -> list[str]:
-    """The reason and, short of a pass, where the file went wrong."""
-    lines = [check.reason, *check.notes]
+    """The reason, what it assumes, and where the file did worst."""
+    lines = [" ".join(filter(None, [check.reason, check.assumptions])), *check.notes]
+    if check.verdict == "pass" and check.accuracy is not None:
+        lines.append(worst_class_text(check))
     if check.verdict != "pass" and check.suffered:
         worst = (f"{c.label} (lost {c.lost} and gained {c.gained} of {c.images})" for c in check.suffered[:_LISTED])
         lines.append(f"Classes that suffered most: {', '.join(worst)}.")
@@ -90,6 +105,9 @@ def to_junit(result: ParityResult, allow_unproven: bool = False) -> bytes:
     )
     for check, outcome in zip(result.exports, outcomes, strict=True):
         case = ElementTree.SubElement(suite, "testcase", classname="parity", name=str(check.path))
+        ElementTree.SubElement(
+            ElementTree.SubElement(case, "properties"), "property", name="evidence", value=check.evidence
+        )
         attributes: dict[str, str] = {"type": check.verdict} if outcome == "failure" else {}
         if outcome:
             attributes["message"] = check.reason
@@ -101,6 +119,8 @@ def to_markdown(result: ParityResult) -> str:
     header, *body = table_of(result)
     rows = [header, ("---",) * len(header), *(tuple(map(markdown_text, row)) for row in body)]
     lines = [f"## Parity: {result.verdict}", "", *(f"| {' | '.join(row)} |" for row in rows)]
+    if caveat := accuracy_caveat(result):
+        lines += ["", markdown_text(caveat)]
     for check in result.exports:
         lines += ["", f"**{markdown_text(check.path.name)}**", ""]
         lines += (f"{'  ' * line.startswith(' ')}- {markdown_text(line.strip())}" for line in explain(check))

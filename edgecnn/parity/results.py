@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
@@ -15,7 +15,15 @@ from edgecnn_runtime.card import Format
 from edgecnn_runtime.precision import PRECISIONS, Precision
 
 Verdict = Literal["pass", "unproven", "fail"]
+Evidence = Literal["count", "estimate", "match", "class", "distance", "outputs"]
 _WORST_LAST: tuple[Verdict, ...] = ("pass", "unproven", "fail")
+
+
+class Finding(NamedTuple):
+    verdict: Verdict
+    evidence: Evidence
+    reason: str
+    assumptions: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,8 +55,14 @@ class Judgement:
     """One model against another. Accuracies and drops are fractions; without labels, accuracies and counts are None."""
 
     verdict: Verdict
+    evidence: Evidence = "count"
+    """What the verdict rests on."""
     reason: str
+    assumptions: str = ""
+    """Of a pass."""
     images: int = 0
+    other_images: int = 0
+    """Without labels, compared only to find rare faults."""
     source_accuracy: float | None = None
     accuracy: float | None = None
     lost: int | None = None
@@ -56,6 +70,12 @@ class Judgement:
     disagreements: int = 0
     drop_lower_bound: float | None = None
     drop_upper_bound: float = 1.0
+    """Both bounds are those of the count."""
+    expected_drop_upper_bound: float | None = None
+    probability_change: float | None = None
+    """The mean, over images, of the most that any probability moves."""
+    suffered: tuple[ClassLoss, ...] = ()
+    """The classes that lost more answers than they gained, the worst first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,12 +92,11 @@ class Check(Judgement):
     explained_distance: float
     changed: tuple[ChangedAnswer, ...]
     """The first hundred, with the lost ones first."""
-    suffered: tuple[ClassLoss, ...]
     predictions: Predictions = field(repr=False, compare=False)
     layers: tuple[LayerError, ...] = ()
     departs_at: str | None = None
-    shipped: bool = True
-    """False for a candidate that export did not write."""
+    shipped: bool = False
+    """Whether export wrote the file; from `check_parity`, whether it passed."""
     latency: float | None = None
     """Seconds for one image on one thread. Measured by `build`, and for a report."""
     notes: tuple[str, ...] = ()
@@ -101,6 +120,8 @@ class ParityResult:
     exports: tuple[Check, ...]
     max_drop: float
     synthetic: bool = False
+    held_out: bool = True
+    """False where the original may have been trained on the pictures, so that the accuracies flatter it."""
     environment: dict[str, Any] = field(default_factory=_environment, repr=False)
 
     @property

@@ -1,66 +1,111 @@
-"""Runs a file on a reference's images, and judges its answers."""
+"""Runs a file on a reference's pictures, and judges its answers."""
 
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from edgecnn.errors import DataError
-from edgecnn.metrics.paired import PairedCounts
+from edgecnn.errors import DataError, UsageError
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.model_files import ModelFile
 from edgecnn.parity.checks import judge
 from edgecnn.parity.comparison import Comparison
 from edgecnn.parity.reference import Reference
-from edgecnn.parity.results import ChangedAnswer, Check, ClassLoss
+from edgecnn.parity.results import ChangedAnswer, Check
+from edgecnn_runtime.precision import INT8
 
 _MOST_CHANGES_LISTED = 100
 
 
 def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
-    original = _recorded_for(file, reference)
-    outputs = file.fed_as(reference.convention).predict(original.images)
-    if file.card:
-        outputs = outputs[:, [file.labels.index(label) for label in reference.labels]]
-    export = replace(original, probabilities=outputs)
-    pair = Comparison(original, export, budget, file.precision, reference.noise_floor, reference.synthetic)
-    other_source = file.card is not None and file.card.source != reference.source
+    """Is this file the reference's model?"""
+    original, others = _recorded_for(file, reference)
+    file = file.fed_as(reference.convention)
+    order = [file.labels.index(label) for label in original.labels] if file.card else slice(None)
+
+    def answers_of_file(recorded: Predictions) -> Predictions:
+        return replace(recorded, probabilities=file.predict(recorded.images)[:, order])
+
+    pair = Comparison(
+        original,
+        answers_of_file(original),
+        budget,
+        # Pixels that are a grey level off move the outputs about as far as int8 does.
+        file.precision if reference.same_pixels else INT8,
+        reference.noise_floor,
+        reference.synthetic,
+        multi_label=reference.card.output == "sigmoid",
+        others=(others, answers_of_file(others)) if others else None,
+    )
+    notes = {
+        "Its card names another source model than this original. For a new version of the model, give --retrained.": (
+            file.card and file.card.source != reference.card.source
+        ),
+        "The pictures are decoded a little differently here than at export, so it has int8's tolerances.": (
+            not reference.same_pixels
+        ),
+    }
+    check = _check_of(file, pair, tuple(note for note, applies in notes.items() if applies))
+    preprocessing = file.card and (file.card.front_end or file.card.preprocessing)
+    if check.verdict != "fail" and preprocessing and reference.preprocessing not in (None, preprocessing):
+        raise DataError(
+            f"{file.path} has the preprocessing {preprocessing}, and the reference {reference.preprocessing}. "
+            "Give the reference that was exported with it."
+        )
+    return check
+
+
+def check_retrained(file: ModelFile, production: Predictions, budget: float) -> Check:
+    """Is this new model as accurate? It may differ in input size, preprocessing and label order, and add classes."""
+    if production.truth is None:
+        raise UsageError("--retrained compares accuracies, so it needs labelled pictures.")
+    if lacking := [label for label in production.labels if label not in file.labels]:
+        raise DataError(f"{file.path} lacks the label '{lacking[0]}', which the model in production has.")
+    labels = (*production.labels, *(label for label in file.labels if label not in production.labels))
+    given = replace(file, resizes_arrays=True).answer(production.pictures)
+    given = replace(given, labels=labels, probabilities=given.probabilities[:, list(map(file.labels.index, labels))])
+    padded = np.pad(production.probabilities, ((0, 0), (0, len(labels) - len(production.labels))))
+    pair = Comparison(replace(production, labels=labels, probabilities=padded), given, budget, retrained=True)
+    return _check_of(file, pair, ())
+
+
+def _check_of(file: ModelFile, pair: Comparison, notes: tuple[str, ...]) -> Check:
+    judgement = judge(pair)
     return Check(
-        **vars(judge(pair)),
+        **vars(judgement),
         path=file.path,
         format=file.format,
         quantization=file.precision.name,
         bytes=len(file.content),
         provider=file.provider,
-        distance=pair.distance if np.isfinite(outputs).all() else None,
+        distance=pair.distance if pair.is_finite else None,
         explained_distance=pair.explained_distance,
-        changed=_changed_answers(original, export.answers),
-        suffered=_classes_that_suffered(original, export.answers),
-        predictions=export,
-        notes=("Its card names another source model than this original.",) if other_source else (),
+        changed=_changed_answers(pair),
+        predictions=pair.export,
+        shipped=judgement.verdict == "pass",
+        notes=notes,
     )
 
 
-def _recorded_for(file: ModelFile, reference: Reference) -> Predictions:
-    """The original's predictions on the inputs that this file takes."""
-    original = reference.photo if file.takes_photos else reference.tensor
+def _recorded_for(file: ModelFile, reference: Reference) -> tuple[Predictions, Predictions | None]:
+    """The original's predictions on the inputs that this file takes: the test pictures, and the others."""
+    original, labels = reference.photo if file.takes_photos else reference.tensor, reference.card.labels
     if original is None:
         raise DataError(f"{file.path} takes photos, and the reference has none. Export with --input photo to get one.")
-    if file.io.shape != original.images.shape[1:] or file.io.classes != len(reference.labels):
+    if file.io.shape != original.images.shape[1:] or file.io.classes != len(labels):
         raise DataError(
-            f"{file.path} takes {file.io.shape} and tells {file.io.classes} classes apart; the original "
-            f"takes {original.images.shape[1:]} and tells {len(reference.labels)}. They are not the same model."
+            f"{file.path} takes {file.io.shape} and tells {file.io.classes} classes apart; the original takes "
+            f"{original.images.shape[1:]} and tells {len(labels)}. For a new version of the model, give --retrained."
         )
-    if file.card and (strange := [label for label in file.card.labels if label not in reference.labels]):
+    if strange := [label for label in file.labels if label not in labels]:
         raise DataError(
             f"{file.path} has a label '{strange[0]}' that the original lacks. Name its classes with --labels."
         )
-    return original
+    return original, reference.photo_others if file.takes_photos else reference.tensor_others
 
 
-def _changed_answers(original: Predictions, after: NDArray[np.intp]) -> tuple[ChangedAnswer, ...]:
-    labels, truth, before = original.labels, original.truth, original.answers
-    positions = np.flatnonzero(before != after)
+def _changed_answers(pair: Comparison) -> tuple[ChangedAnswer, ...]:
+    original, before, after = pair.original, pair.original.answers, pair.export.answers
+    labels, truth, positions = original.labels, original.truth, np.flatnonzero(before != after)
     if truth is not None:
         positions = positions[np.argsort(before[positions] != truth[positions], kind="stable")]
     return tuple(
@@ -73,16 +118,3 @@ def _changed_answers(original: Predictions, after: NDArray[np.intp]) -> tuple[Ch
         )
         for i in positions[:_MOST_CHANGES_LISTED]
     )
-
-
-def _classes_that_suffered(original: Predictions, after: NDArray[np.intp]) -> tuple[ClassLoss, ...]:
-    labels, truth, before = original.labels, original.truth, original.answers
-    if truth is None:
-        return ()
-    losses = []
-    for number in np.unique(truth[before != after]):
-        members = truth == number
-        counts = PairedCounts.of(before[members], after[members], truth[members])
-        if counts.drop > 0:
-            losses.append(ClassLoss(labels[number], int(counts.images), int(counts.lost), int(counts.gained)))
-    return tuple(sorted(losses, key=lambda loss: (loss.gained - loss.lost) / loss.images))

@@ -30,6 +30,7 @@ class DropAxis:
     @classmethod
     def of(cls, checks: Sequence[Check], budget: float) -> "DropAxis":
         marks = [0.0, budget, *(bound for c in checks for bound in (c.drop_lower_bound or 0.0, c.drop_upper_bound))]
+        marks += [check.expected_drop_upper_bound or 0.0 for check in checks if check.evidence == "estimate"]
         margin = 0.15 * (max(marks) - min(marks))
         return cls(min(marks) - margin, max(marks) + margin)
 

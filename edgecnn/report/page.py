@@ -6,14 +6,12 @@ from typing import Any
 import jinja2
 
 from edgecnn.files import StrPath, write_file
-from edgecnn.metrics.scores import Score
+from edgecnn.metrics.scores import MAYBE_SEEN, Score
 from edgecnn.models.runs import Run
-from edgecnn.parity.reports import few_images_caveat, size_text, table_of
+from edgecnn.parity.reports import accuracy_caveat, size_text, table_of, worst_class_text
 from edgecnn.parity.results import Check, ParityResult
 from edgecnn.report import pictures
 from edgecnn.report.curves import DropAxis, curve
-
-REPORT = "report.html"
 
 
 def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = None) -> None:
@@ -21,7 +19,7 @@ def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = 
 
     It shows test pictures, so it is as private as they are.
     """
-    parts: dict[str, Any] = _parity_parts(result) if isinstance(result, ParityResult) else {"score": result}
+    parts: dict[str, Any] = _parity_parts(result) if isinstance(result, ParityResult) else _score_parts(result)
     predictions = result.exports[0].predictions if isinstance(result, ParityResult) else result.predictions
     parts |= {"labels": predictions.labels, "samples": pictures.samples(predictions)}
     if predictions.truth is not None:
@@ -39,11 +37,16 @@ def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = 
     write_file(Path(path), environment.get_template("template.html").render(parts).encode(errors="replace"))
 
 
+def _score_parts(score: Score) -> dict[str, Any]:
+    return {"score": score, "caveat": None if score.held_out else MAYBE_SEEN}
+
+
 def _parity_parts(result: ParityResult) -> dict[str, Any]:
     return {
         "result": result,
         "table": table_of(result),
-        "caveat": few_images_caveat(result),
+        "worst_class_text": worst_class_text,
+        "caveat": accuracy_caveat(result),
         "axis": DropAxis.of(result.exports, result.max_drop),
         "to_ship": [check for check in result.exports if check.shipped and check.verdict == "pass"],
         "changes": [(check, _changed_pictures(check)) for check in result.exports if check.changed],

@@ -48,6 +48,7 @@ class Health(BaseModel):
     input_shape: tuple[int, int, int]
     preprocessing: str
     quantization: str
+    output: str = Field(description="softmax, or sigmoid where each label has a probability of its own.")
     source: str = Field(description="The fingerprint of the model that the file was made from.")
     max_body_mb: int
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from edgecnn.data import SAMPLE, Dataset, count_shared, open_data
+from edgecnn.data import SAMPLE, Dataset, open_data
 from edgecnn.data.examples import Examples
 from edgecnn.data.split_policy import TRAINING, split_data
 from edgecnn.errors import DataError, UsageError
@@ -70,7 +70,7 @@ def train(
         input_shape=earlier.input_shape if earlier and image_size is None else dataset.input_shape(image_size),
         preprocessing=preprocess or (earlier.preprocessing if earlier else None),
         versions={},
-        started=timestamp(),
+        started=earlier.started if earlier else timestamp(),
     )
     if earlier:
         _check_same_run(earlier, run)
@@ -112,15 +112,20 @@ def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays
     if run.preprocessing == "ink" and run.input_shape[2] != 1:
         raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is in colour.")
     splits = split_data(dataset, TRAINING)
-    train, validation, test = (
-        split.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays) for split in splits
+    train, validation = (
+        Examples(run.labels, split, split.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays))
+        for split in (splits.train, splits.validation)
     )
-    listener.note(f"{len(train):,} images to train on, {len(validation):,} to validate and {len(test):,} to test.")
+    # Read now, so that a damaged test picture stops the command before the training and not after it.
+    splits.test.pixels(run.input_shape, adapt=resize_arrays)
+    listener.note(
+        f"{len(train):,} images to train on, {len(validation):,} to validate and {len(splits.test):,} to test."
+    )
     if (per_class := len(train) // len(run.labels)) < _FEW_IMAGES_A_CLASS:
         listener.note(
             f"About {per_class} images a class is little to learn from, so expect mistakes on pictures unlike these. "
             "More would help, and so would fine-tuning a pretrained Keras model and exporting that."
         )
-    if shared := count_shared(train, test):
-        listener.note(f"{shared:,} of the test images also stand among the training images, which flatters the score.")
-    return Examples(run.labels, splits.train, train), Examples(run.labels, splits.validation, validation)
+    if copies := sum(map(len, dataset.splits())) - len(train) - len(validation) - len(splits.test):
+        listener.note(f"{copies:,} copies of other images are left out, since they would flatter the score.")
+    return train, validation

@@ -1,25 +1,40 @@
 """Takes a run from its first step, or its checkpoint, to a finished folder."""
 
-from dataclasses import replace
+import tempfile
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
 
+import numpy as np
 import tensorflow as tf
+from numpy.typing import NDArray
 
 from edgecnn.data.examples import Examples
+from edgecnn.data.split import Pixels
+from edgecnn.data.split_policy import SeenPictures
 from edgecnn.errors import DivergedError
-from edgecnn.files import replacing
+from edgecnn.exporting.folder import everything_exported
+from edgecnn.files import write_files
 from edgecnn.listener import Listener
-from edgecnn.metrics.predictions import Predictions
+from edgecnn.models.model import Model
 from edgecnn.models.preprocessing import choose_preprocessing
-from edgecnn.models.runs import CHECKPOINT, UNFINISHED_RECORD, Run, timestamp
+from edgecnn.models.runs import CHECKPOINT, MODEL, SEEN, UNFINISHED_RECORD, Run, timestamp
 from edgecnn.training.architectures import with_softmax
 from edgecnn.training.loop import fit
 from edgecnn.training.task import Task
 from edgecnn.training.temperature import fit_temperature
-from edgecnn.training.tensorboard import Board
+from edgecnn.training.tensorboard import LOGS, Board, earlier_logs
 from edgecnn.training.trainer import Trainer
+from edgecnn_converters.io_spec import IOSpec
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _TrainedNet(Model):
+    trainer: Trainer
+
+    def predict(self, images: Pixels) -> NDArray[np.float32]:
+        return np.asarray(self.io.probabilities(self.trainer.logits(images)))
 
 
 class TrainingJob:
@@ -37,7 +52,7 @@ class TrainingJob:
         if not resume:
             _forget_progress(folder)
         run.save()
-        board = Board(folder / "tensorboard", trainer, self._train) if tensorboard else None
+        board = Board(folder / LOGS, trainer, self._train) if tensorboard else None
         try:
             history, kept_step = fit(trainer, run, self._train, self._validation, eval_every, listener, board)
         except DivergedError:
@@ -48,31 +63,53 @@ class TrainingJob:
         listener.working("Saving the model")
         images, labels = self._validation.images, self._validation.truth
         assert labels is not None
+        model = self.model
+        preprocessing = run.preprocessing or choose_preprocessing(model, self._validation.pictures, listener)
         run = replace(
             run,
             history=history,
             kept_step=kept_step,
             parameters=trainer.net.count_params(),
             temperature=fit_temperature(trainer.logits(images), labels),
-            preprocessing=run.preprocessing or choose_preprocessing(run.data, images, labels, trainer.logits),
+            preprocessing=preprocessing,
+            validation_accuracy=replace(model, preprocessing=preprocessing).answer(self._validation.pictures).accuracy
+            or 0.0,
             finished=timestamp(),
         )
-        self._save_model(run)
-        run.save()
+        publish_run(run, self._model_bytes(run), self.seen)
         _forget_progress(folder)
         return run
 
-    def answer(self, examples: Examples) -> Predictions:
-        probabilities = tf.nn.softmax(self._trainer.logits(examples.images)).numpy()
-        return Predictions(examples.labels, examples.pictures, examples.images, probabilities)
+    @property
+    def model(self) -> Model:
+        run = self._run
+        return _TrainedNet(
+            name=run.recipe.name,
+            io=IOSpec(run.input_shape, run.input_shape, False, len(run.labels), "logits"),
+            labels=run.labels,
+            preprocessing=run.preprocessing,
+            resizes_arrays=True,
+            trainer=self._trainer,
+        )
 
-    def _save_model(self, run: Run) -> None:
+    @property
+    def seen(self) -> SeenPictures:
+        return SeenPictures.of(self._train, self._validation)
+
+    def _model_bytes(self, run: Run) -> bytes:
         """Plain Keras: pixels of 0..255 in, calibrated probabilities out."""
         net = self._trainer.net
         head = net.layers[-1]
         head.set_weights([weights / run.temperature for weights in head.get_weights()])
-        with replacing(run.model_path) as draft:
-            with_softmax(net).save(draft)
+        with tempfile.TemporaryDirectory() as scratch:
+            with_softmax(net).save(path := Path(scratch, MODEL))
+            return path.read_bytes()
+
+
+def publish_run(run: Run, model: bytes, seen: SeenPictures) -> None:
+    """Writes a finished run. Whatever was exported from the model before it goes."""
+    files = dict([(run.model_path, model), (run.folder / SEEN, seen.to_bytes()), run.record()])
+    write_files(files, remove=[*everything_exported(run.folder), *earlier_logs(run)])
 
 
 def _forget_progress(folder: Path) -> None:

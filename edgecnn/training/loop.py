@@ -1,5 +1,6 @@
 """The training loop: batches, evaluations and checkpoints."""
 
+import io
 import json
 import math
 import time
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from edgecnn.data.examples import Examples
 from edgecnn.errors import DivergedError, TrainingError
-from edgecnn.files import replacing
+from edgecnn.files import write_file
 from edgecnn.listener import Evaluation, LayerSummary, Listener
 from edgecnn.models.runs import CHECKPOINT, Run
 from edgecnn.training.optimizers import SCHEDULES
@@ -44,8 +45,8 @@ class Progress:
         counters = [self.step, self.seconds, self.loss_sum, [asdict(point) for point in self.history]]
         arrays: dict[str, Any] = {f"state{i}": array for i, array in enumerate(trainer.state())}
         arrays |= {f"best{i}": array for i, array in enumerate(self.best_weights)}
-        with replacing(path) as draft:
-            np.savez(draft, counters=json.dumps(counters), **arrays)
+        np.savez(file := io.BytesIO(), counters=json.dumps(counters), **arrays)
+        write_file(path, file.getvalue())
 
     @classmethod
     def restore(cls, path: Path, trainer: Trainer) -> Self:

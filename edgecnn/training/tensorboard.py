@@ -1,5 +1,6 @@
 """Event files for TensorBoard."""
 
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,16 @@ import tensorflow as tf
 
 from edgecnn.data.examples import Examples
 from edgecnn.listener import Evaluation
+from edgecnn.models.runs import Run
 from edgecnn.training.trainer import Trainer
+
+LOGS = "tensorboard"
+
+
+def earlier_logs(run: Run) -> list[Path]:
+    """Those of a training that this run replaces."""
+    started = datetime.fromisoformat(run.started).timestamp()
+    return [path for path in (run.folder / LOGS).glob("events.out.tfevents.*") if path.stat().st_mtime < started]
 
 
 class Board:

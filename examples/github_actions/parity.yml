@@ -1,4 +1,6 @@
 # Copy to .github/workflows/. It needs no TensorFlow: the reference file holds the original's answers.
+# The gate reads the test pictures from where they were in this repository. If they are not in it, fetch them and
+# add --data, or export with --embed-pictures.
 # Set the repository variable EDGECNN_GIT_URL to where you keep edgecnn, and the paths to your export's.
 name: parity
 on: [push, pull_request]

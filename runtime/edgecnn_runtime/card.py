@@ -13,13 +13,15 @@ from typing import Any, Literal, Self
 from edgecnn_runtime.errors import ModelFileError
 from edgecnn_runtime.precision import FLOAT, PRECISIONS, Precision
 
-CARD_VERSION = 1
+CARD_VERSION = 2
 METADATA_KEY = "edgecnn"
 
 Shape = tuple[int, int, int]
 """Height, width and channels."""
 Format = Literal["tflite", "onnx"]
 Preprocessing = Literal["resize", "ink"]
+Output = Literal["softmax", "sigmoid"]
+"""Probabilities that sum to 1, or an independent one for each label of a multi-label model."""
 
 _UNSEALED = "0" * 32
 _OPENING = re.compile(rb'\{"edgecnn_card":(\d{1,9}),"checksum":"([0-9a-f]{32})"')
@@ -36,6 +38,7 @@ class ModelCard:
     """The fingerprint of the model that the file was made from."""
     front_end: Preprocessing | None = None
     """In a photo file, the preprocessing that the graph does itself."""
+    output: Output = "softmax"
 
     @property
     def precision(self) -> Precision:
@@ -55,6 +58,7 @@ class ModelCard:
             fields["quantization"],
             fields["source"],
             fields["front_end"],
+            fields.get("output", "softmax"),  # Version 1 has no other.
         )
 
 

@@ -13,11 +13,10 @@ from PIL import Image
 from edgecnn_runtime.backends import Provider, open_backend
 from edgecnn_runtime.card import read_card
 from edgecnn_runtime.errors import ModelFileError, PictureError, ProviderError
-from edgecnn_runtime.ink import find_character
 from edgecnn_runtime.parallel import map_in_order
 from edgecnn_runtime.pictures import Picture
 from edgecnn_runtime.pixels import array_to_image
-from edgecnn_runtime.preprocessing import prepare
+from edgecnn_runtime.preprocessing import find_blanks, prepare
 
 _UINT8 = np.dtype(np.uint8)
 
@@ -74,7 +73,7 @@ class Classifier:
     def predict(self, picture: Picture) -> Prediction:
         """The answer for a path, bytes, a file object, a PIL image or an array."""
         pixels = prepare(picture, self.card.input_shape, self.card.preprocessing)
-        if self._is_blank(pixels):
+        if find_blanks(pixels[np.newaxis], self.card.preprocessing, self.card.front_end)[0]:
             return Prediction(None, 0.0, {}, pixels)
         scores = self._backend.run(pixels[np.newaxis])[0]
         best, labels = scores.argmax(), self.card.labels
@@ -85,11 +84,6 @@ class Classifier:
         if isinstance(pictures, str | bytes | os.PathLike):
             raise PictureError("predict_many takes several pictures, such as a list. For one, use predict.")
         return map_in_order(self.predict, pictures, workers)
-
-    def _is_blank(self, pixels: NDArray[np.uint8]) -> bool:
-        if self.card.front_end == "ink":
-            return not find_character(pixels[np.newaxis].astype(np.float32)).present.item()
-        return self.card.preprocessing == "ink" and not pixels.any()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments

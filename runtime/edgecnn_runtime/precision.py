@@ -16,6 +16,8 @@ class Precision:
     """Probabilities this close to the original's prove parity by themselves."""
     noise_share: float
     """How much of int8's rounding noise this precision explains."""
+    bearable_change: float = 0.03
+    """How far an image's probabilities may move on average, on any net, at the default budget."""
     wiring_tolerance: float = 0.01
     """How far two runtimes' probabilities may differ on the same file."""
 
@@ -27,13 +29,22 @@ INT8 = Precision(
     integer_arithmetic=True,
     match_tolerance=None,
     noise_share=1.0,
+    bearable_change=0.06,
     wiring_tolerance=0.1,
 )
 # It has at least three bits more than int8 for every value.
 FP16 = Precision(
-    name="fp16", title="fp16", weight_type="float16", runs_on_micro=False, match_tolerance=1e-2, noise_share=1 / 8
+    name="fp16",
+    title="fp16",
+    weight_type="float16",
+    runs_on_micro=False,
+    match_tolerance=1e-2,
+    noise_share=1 / 8,
+    bearable_change=0.01,
 )
-FLOAT = Precision(name="none", title="float", weight_type="float32", match_tolerance=1e-4, noise_share=0.0)
+FLOAT = Precision(
+    name="none", title="float", weight_type="float32", match_tolerance=1e-4, noise_share=0.0, bearable_change=0.01
+)
 
 PRECISIONS = {precision.name: precision for precision in (INT8, FP16, FLOAT)}
 """From the smallest file to the largest, which is the order that export tries them in."""

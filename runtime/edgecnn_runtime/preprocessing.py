@@ -1,5 +1,7 @@
 """From a picture to a model's input. Training, parity and serving all come through here, so they cannot differ."""
 
+from collections.abc import Callable, Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
@@ -18,24 +20,41 @@ _EDGE = 8
 
 def prepare(picture: Picture, shape: Shape, preprocessing: Preprocessing) -> NDArray[np.uint8]:
     """Pixels of the given height, width and channels. Under `ink`, a blank picture gives zeros."""
-    image = read_picture(picture, least_side=max(_LEAST_DECODED_SIDE, 2 * max(shape)))
-    return _METHODS[preprocessing](image, shape)
+    return prepare_alike([picture], shape, preprocessing)[0]
 
 
-def _resize(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
+def prepare_alike(pictures: Iterable[Picture], shape: Shape, preprocessing: Preprocessing) -> list[NDArray[np.uint8]]:
+    """`prepare` for a few pictures of one size and mode, which `ink` takes together in half the time."""
+    images = [read_picture(picture, least_side=max(_LEAST_DECODED_SIDE, 2 * max(shape))) for picture in pictures]
+    return _METHODS[preprocessing](images, shape)
+
+
+def find_blanks(
+    inputs: NDArray[np.uint8], preprocessing: Preprocessing | None, front_end: Preprocessing | None = None
+) -> NDArray[np.bool_]:
+    """Which of a model's inputs have no mark in them, and so get no label."""
+    if front_end == "ink":
+        return np.asarray(find_character(inputs.astype(np.float32)).present.ravel() == 0)
+    return np.asarray(~inputs.any(axis=(1, 2, 3))) if preprocessing == "ink" else np.zeros(len(inputs), bool)
+
+
+def _resize(images: list[Image.Image], shape: Shape) -> list[NDArray[np.uint8]]:
     height, width, channels = shape
-    resized = image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3.0)
-    return np.array(resized.convert("L" if channels == 1 else "RGB")).reshape(shape)
+    resized = (image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3.0) for image in images)
+    return [np.array(image.convert("L" if channels == 1 else "RGB")).reshape(shape) for image in resized]
 
 
-def _ink(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
+def _ink(images: list[Image.Image], shape: Shape, may_reframe: bool = True) -> list[NDArray[np.uint8]]:
     height, width, channels = shape
-    pixels = _working_pixels(image)
-    character = find_character(pixels)
-    if (reframed := _reframe(image, pixels, character)) is not None:
-        image, character = reframed, find_character(_working_pixels(reframed))
-    drawn = draw_character(character, (height, width), aspect=image.width / image.height)
-    return np.asarray(np.rint(drawn[0]), np.uint8).repeat(channels, axis=2)
+    pixels = np.concatenate([_working_pixels(image) for image in images])
+    characters = find_character(pixels)
+    drawn = draw_character(characters, (height, width), aspect=images[0].width / images[0].height)
+    results = list(np.asarray(np.rint(drawn), np.uint8).repeat(channels, axis=3))
+    for number, image in enumerate(images if may_reframe else ()):
+        character = Character(*(part[number : number + 1] for part in characters))
+        if (reframed := _reframe(image, pixels[number : number + 1], character)) is not None:
+            (results[number],) = _ink([reframed], shape, may_reframe=False)
+    return results
 
 
 def _working_pixels(image: Image.Image) -> NDArray[np.float32]:
@@ -71,4 +90,7 @@ def _is_tight_crop(grey: NDArray[np.float32]) -> bool:
     return any(side[:_EDGE].any() and side[-_EDGE:].any() for side in (strong, strong.T))
 
 
-_METHODS = {"resize": _resize, "ink": _ink}
+_METHODS: dict[Preprocessing, Callable[[list[Image.Image], Shape], list[NDArray[np.uint8]]]] = {
+    "resize": _resize,
+    "ink": _ink,
+}

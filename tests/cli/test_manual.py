@@ -1,5 +1,6 @@
 """The README's commands, the manual's Python and the examples, run as they are written."""
 
+import os
 import re
 import shlex
 import shutil
@@ -9,10 +10,9 @@ from pathlib import Path
 
 import pytest
 from other_runtimes import HOME
-from PIL import Image
 
 from edgecnn.training.recipes import RECIPES
-from specimens import EDGECNN, ROOT, STRIPE_CLASSES, command, striped_pictures
+from specimens import EDGECNN, ROOT, STRIPE_CLASSES, command, striped_pictures, write_folders
 
 WORKFLOW = ROOT / "examples/github_actions/parity.yml"
 
@@ -27,9 +27,8 @@ def users_files(workspace, stripes):
     for name in ("model.onnx", "seven.jpg"):
         shutil.copy(f"examples/mnist/{name}", name)
     stripes.model.save("old.h5", include_optimizer=False)
-    for number, (pixels, label) in enumerate(zip(*striped_pictures(400, seed=5), strict=True)):
-        Path("pictures", STRIPE_CLASSES[label]).mkdir(parents=True, exist_ok=True)
-        Image.fromarray(pixels).save(f"pictures/{STRIPE_CLASSES[label]}/{number}.png")
+    pictures, truth = striped_pictures(400, seed=5)
+    write_folders("pictures", pictures, [STRIPE_CLASSES[label] for label in truth])
 
 
 @pytest.mark.usefixtures("users_files")
@@ -70,6 +69,7 @@ def test_the_workflows_gate_runs(workspace, digit_exports):
     shutil.copytree(digit_exports, "models")
     line = " ".join(re.search(r"run: >-\n(.*?)\n +- uses", WORKFLOW.read_text(), re.S)[1].split())
     environment = {"PATH": str(EDGECNN.parent), "GITHUB_STEP_SUMMARY": "summary.md"}
+    environment |= {name: value for name, value in os.environ.items() if name == "PYTHONPATH"}
     assert subprocess.run(line, shell=True, env=environment).returncode == 0
     assert "model.onnx" in Path("summary.md").read_text()
     assert Path("parity.xml").exists()

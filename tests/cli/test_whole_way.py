@@ -44,7 +44,7 @@ def test_a_few_colour_pictures_get_through_and_are_told_how_little_they_prove(ru
     result = json.loads(done.stdout)
     assert [(check["format"], check["images"]) for check in result["exports"]] == [("tflite", 24), ("onnx", 24)]
     assert result["verdict"] == "pass"
-    assert "540" in done.stderr
+    assert "at least 50 test images" in done.stderr
     assert "anywhere from" in done.stderr
     assert (run.folder / "运行 1/report.html").exists()
     assert json.loads(run("predict", "运行 1/model.tflite", "照片/猫/4.PNG", "--json").stdout)["label"] == "猫"

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from data.data_specimens import IMAGES, LABELS, assert_is_specimen, write_npz
-from edgecnn.data import count_shared, open_data
+from edgecnn.data import open_data
 from edgecnn.data.parts import Parts, array_part, assemble
 from edgecnn.errors import DataError, UsageError
 
@@ -74,10 +74,6 @@ def test_selection_of_a_selection_keeps_names_and_pixels(tmp_path):
     assert split.name(0) == "image 3"
     np.testing.assert_array_equal(split.pixels((4, 4, 1))[0, ..., 0], IMAGES[3])
     assert split.take([]).pixels((4, 4, 1)).shape == (0, 4, 4, 1)
-
-
-def test_test_images_that_were_trained_on_are_counted():
-    assert count_shared(IMAGES[[0, 0, 1, 2]], IMAGES[[0, 2, 2, 5]]) == 3
 
 
 @pytest.mark.parametrize("size", [0, 100_000])

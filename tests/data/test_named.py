@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from data.data_specimens import IMAGES, LABELS, assert_is_specimen, error_of, write_npz
-from edgecnn.data import SAMPLE, count_shared, open_data
+from edgecnn.data import SAMPLE, open_data
 
 
 def test_sample_is_balanced_and_says_that_it_is_a_sample():
@@ -17,7 +17,7 @@ def test_sample_is_balanced_and_says_that_it_is_a_sample():
     assert (dataset.source, dataset.classes) == (SAMPLE, tuple("0123456789"))
     assert np.bincount(dataset.train.labels).tolist() == [300] * 10
     assert np.bincount(dataset.test.labels).tolist() == [200] * 10
-    assert count_shared(dataset.train.pixels((28, 28, 1)), dataset.test.pixels((28, 28, 1))) == 0
+    assert not dataset.test.among(dataset.train.digests)
     assert "--data mnist" in dataset.notes[0]
 
 

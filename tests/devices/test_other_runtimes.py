@@ -9,7 +9,7 @@ import pytest
 from agreement import agreement
 from other_runtimes import DRIVERS, HOME, NODE_MODULES, RUNTIMES, served
 
-from edgecnn.parity.reference import REFERENCE_PATH, Reference
+from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn_runtime import Classifier
 from specimens import ROOT
 
@@ -41,7 +41,7 @@ def test_mediapipe_opens_the_photo_file_as_it_is(digit_exports, tmp_path):
     offline = ["unshare", "--map-root-user", "--net"]
     if not python.exists() or not shutil.which("unshare") or subprocess.run([*offline, "true"]).returncode:
         pytest.skip(f"MediaPipe, in a network namespace: {NOT_INSTALLED}")
-    pictures = Reference.open(digit_exports / REFERENCE_PATH).photo.images[::50]
+    pictures = ReferenceFile.read(digit_exports / REFERENCE_PATH).load().photo.images[::50]
     np.save(tmp_path / "pictures.npy", pictures)
     command = [*offline, python, DRIVERS / "mediapipe_labels.py", file, tmp_path / "pictures.npy"]
     done = subprocess.run(command, capture_output=True, text=True)

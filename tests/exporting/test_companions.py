@@ -41,7 +41,7 @@ int main() {
 @pytest.fixture(scope="module")
 def export_for_micro(stripes, tmp_path_factory):
     data = tmp_path_factory.mktemp("numbered") / "data.npz"
-    np.savez(data, **dict(zip("xy", striped_pictures(200, seed=3), strict=True)))
+    np.savez(data, **dict(zip("xy", striped_pictures(60, seed=3), strict=True)))
     return lambda folder, **options: edgecnn.export(
         stripes.path, "tflite", data=data, scale="0..1", labels=LABELS, out=folder, **options
     )

@@ -23,7 +23,7 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
-def few_stripes(count=100, name="few.npz", labels=None):
+def few_stripes(count=60, name="few.npz", labels=None):
     pictures, truth = striped_pictures(count, seed=3)
     np.savez(name, x_train=pictures, y_train=truth, x_test=pictures, y_test=truth if labels is None else labels)
     return name
@@ -69,7 +69,7 @@ def test_an_original_near_chance_is_an_error_and_never_a_pass(stripes):
 def test_with_few_images_auto_ships_a_proven_precision_and_int8_only_by_name(stripes):
     options = ("export", stripes.path, "--format", "onnx", "--data", few_stripes(), "--scale", "0..1")
     (auto,), (named,) = json_of(*options)["exports"], json_of(*options, "--quantize", "int8")["exports"]
-    assert (auto["quantization"], auto["verdict"], "540" in auto["notes"][0]) == ("fp16", "pass", True)
+    assert (auto["quantization"], auto["verdict"], "at least 50" in auto["notes"][0]) == ("fp16", "pass", True)
     assert (named["quantization"], named["verdict"], named["shipped"]) == ("int8", "unproven", True)
 
 

@@ -1,43 +1,9 @@
 """Other people's models and files, with no option but their data."""
 
-import tarfile
-from pathlib import Path
-
-import numpy as np
 import pytest
 
 import edgecnn
-from edgecnn.data import open_data
 from edgecnn_converters.file_summary import summarize
-
-FASHION = Path("/usr/share/datasets/fashion-mnist")
-
-
-@pytest.fixture(scope="module")
-def data(outside, tmp_path_factory):
-    """By name, a data set with fewer training images, which are only needed to calibrate."""
-    folder = tmp_path_factory.mktemp("outside")
-
-    def shortened(name):
-        path = folder / f"{name}.npz"
-        if name == "fashion" and not FASHION.is_dir():
-            pytest.skip("Debian's dataset-fashion-mnist is not installed")
-        if not path.exists():
-            if name == "cifar10":
-                with tarfile.open(outside / "cifar10-jpeg.tar.gz") as archive:
-                    archive.extractall(folder / name, filter="data")
-            whole = open_data({"mnist": outside / "mnist", "fashion": FASHION, "cifar10": folder / name}[name])
-            train, test = (
-                whole.train.balanced_sample(10_000),
-                whole.test.balanced_sample(10_000 if name == "cifar10" else 3_000),
-            )
-            shape = (32, 32, 3) if name == "cifar10" else (28, 28, 1)
-            np.savez(
-                path, x_train=train.pixels(shape), y_train=train.labels, x_test=test.pixels(shape), y_test=test.labels
-            )
-        return path
-
-    return shortened
 
 
 @pytest.mark.parametrize(
@@ -53,17 +19,17 @@ def data(outside, tmp_path_factory):
         ("fashion_savedmodel", 87.4),
     ],
 )
-def test_an_honest_export_passes_at_the_first_try(outside, data, tmp_path, folder, listed):
+def test_an_honest_export_passes_at_the_first_try(outside, outside_data, tmp_path, folder, listed):
     model, name = outside / "models" / folder, folder.partition("_")[0]
-    for check in edgecnn.export(model, input="tensor", quantize="int8", data=data(name), out=tmp_path).exports:
+    for check in edgecnn.export(model, input="tensor", quantize="int8", data=outside_data(name), out=tmp_path).exports:
         assert (check.verdict, check.quantization) == ("pass", "int8"), check.reason
         assert 100 * check.source_accuracy == pytest.approx(listed, abs=2.5)
 
 
-def test_the_model_that_stock_int8_hurts_ships_as_int8_at_a_third_of_its_size(outside, data, tmp_path):
+def test_the_model_that_stock_int8_hurts_ships_as_int8_at_a_third_of_its_size(outside, outside_data, tmp_path):
     model = outside / "models/cifar10_keras_aug_rescaling"
     float_bytes = edgecnn.inspect(model).contents.constant_bytes
-    for check in edgecnn.export(model, data=data("cifar10"), out=tmp_path).exports:
+    for check in edgecnn.export(model, data=outside_data("cifar10"), out=tmp_path).exports:
         assert (check.verdict, check.quantization) == ("pass", "int8")
         assert check.bytes <= 0.35 * float_bytes
 
@@ -79,12 +45,14 @@ def test_teachable_machines_model_exports_with_its_labels(outside, tmp_path):
 @pytest.mark.parametrize(
     ("file", "least"), [("foreign_mnist_tflite/mnist.tflite", 0.97), ("foreign_onnx_zoo_mnist8/model.onnx", 0.98)]
 )
-def test_other_tools_files_are_scored(outside, data, file, least):
-    assert edgecnn.evaluate(outside / "models" / file, data("mnist")).accuracy > least
+def test_other_tools_files_are_scored(outside, outside_data, file, least):
+    assert edgecnn.evaluate(outside / "models" / file, outside_data("mnist")).accuracy > least
 
 
-def test_mlperfs_int8_file_gets_a_verdict_against_its_source(outside, data):
+def test_mlperfs_int8_file_gets_a_verdict_against_its_source(outside, outside_data):
     file = outside / "models/foreign_mlperf_resnet8_tflite/pretrainedResnet_quant.tflite"
-    (check,) = edgecnn.check_parity(file, outside / "models/mlperf_resnet8", data("cifar10"), max_drop="2%").exports
+    (check,) = edgecnn.check_parity(
+        file, outside / "models/mlperf_resnet8", outside_data("cifar10"), max_drop="2%"
+    ).exports
     assert (check.verdict, check.quantization) == ("pass", "int8")
     assert check.disagreements > 0.03 * check.images

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import edgecnn
-from edgecnn.models.runs import Run
+from edgecnn.models.runs import RUN_VERSION, Run
 from edgecnn_runtime import Classifier, EdgecnnError
 
 V1 = Path(__file__).parent / "v1"
@@ -32,6 +32,6 @@ def test_a_version_1_export_passes_against_its_version_1_reference(name):
 
 def test_a_run_from_a_later_release_asks_for_an_upgrade(tmp_path):
     shutil.copy(V1 / "model.keras", tmp_path)
-    (tmp_path / "run.json").write_text(json.dumps({"run_version": 2}))
+    (tmp_path / "run.json").write_text(json.dumps({"run_version": RUN_VERSION + 1}))
     with pytest.raises(EdgecnnError, match="Upgrade"):
         edgecnn.evaluate(tmp_path)

@@ -12,10 +12,9 @@ import pytest
 import stock
 
 import edgecnn
-from edgecnn.parity import reference as reference_module
-from edgecnn.parity.reference import Reference, capped
+from edgecnn.parity.reference_file import ReferenceFile
 from edgecnn.parity.reports import to_junit, to_markdown
-from specimens import command, json_of, predictions_of
+from specimens import command, json_of
 
 pytestmark = pytest.mark.usefixtures("workspace")
 KEYS = {"path", "format", "quantization", "bytes", "verdict", "images", "source_accuracy", "accuracy", "lost", "gained"}
@@ -45,7 +44,7 @@ def test_the_reference_needs_no_tensorflow(digit_exports, reference):
     files = [digit_exports / "model.onnx", digit_exports / "model.tflite"]
     arguments = ["parity", *files, "--reference", reference, "--report", "report.html"]
     done = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True, text=True)
-    assert (done.returncode, done.stderr, done.stdout.count("pass")) == (0, "", 2)
+    assert (done.returncode, done.stderr, done.stdout.count(": pass.")) == (0, "", 2)
 
 
 @pytest.mark.parametrize(("extra", "code", "outcome"), [([], 3, "failure"), (["--allow-unproven"], 0, "skipped")])
@@ -53,7 +52,7 @@ def test_unproven_exits_3_unless_allowed(digit_exports, reference, extra, code, 
     Path("summary.md").write_text("An earlier step\n")
     reports = ["--junit", "junit.xml", "--markdown", "summary.md"]
     result = command(
-        "parity", digit_exports / "model.onnx", "--reference", reference, "--max-drop", "0.01%", *reports, *extra
+        "parity", digit_exports / "model.onnx", "--reference", reference, "--max-drop", "0.0001%", *reports, *extra
     )
     assert result.exit_code == code
     assert "would tell" in ElementTree.parse("junit.xml").find(f"testsuite/testcase/{outcome}").get("message")
@@ -61,10 +60,11 @@ def test_unproven_exits_3_unless_allowed(digit_exports, reference, extra, code, 
 
 
 def test_a_fail_exits_1(digit_exports, reference):
-    stored = Reference.open(reference)
+    stored = ReferenceFile.read(reference).load()
     doubting = replace(stored.tensor, probabilities=0.9 * stored.tensor.probabilities + 0.01)
-    Path("other.npz").write_bytes(replace(stored, tensor=doubting).to_bytes())
-    assert json_of("parity", digit_exports / "model.onnx", "--reference", "other.npz", exit_code=1)["verdict"] == "fail"
+    Path("other.npz").write_bytes(ReferenceFile.of(replace(stored, tensor=doubting), Path("other.npz")).to_bytes())
+    result = json_of("parity", digit_exports / "model.onnx", "--reference", "other.npz", exit_code=1)
+    assert (result["verdict"], result["exports"][0]["shipped"]) == ("fail", False)
 
 
 def test_a_cut_reference_or_model_exits_2(digit_exports, reference):
@@ -74,12 +74,6 @@ def test_a_cut_reference_or_model_exits_2(digit_exports, reference):
     for file, stored in (("model.onnx", "cut.npz"), ("cut.onnx", reference)):
         result = command("parity", file, "--reference", stored)
         assert (result.exit_code, "damaged" in result.stderr) == (2, True)
-
-
-def test_a_reference_is_capped_to_an_even_spread(monkeypatch):
-    monkeypatch.setattr(reference_module, "MOST_PIXEL_BYTES", 4 * 4)
-    cases = predictions_of(np.zeros((10, 2)), np.arange(10))
-    assert capped(cases).truth.tolist() == [0, 3, 6, 9]
 
 
 def test_hostile_names_stay_text_in_junit_and_markdown(digit_exports, reference):

@@ -82,7 +82,7 @@ def test_unusable_files_are_refused_with_their_cause(tmp_path):
         (tmp_path / "absent.onnx", "No such file"),
         (tmp_path, "Is a directory"),
         (bare_onnx().SerializeToString(), "no model card"),
-        (onnx_file().replace(b'"edgecnn_card":1', b'"edgecnn_card":9'), "Upgrade edgecnn"),
+        (onnx_file().replace(b'"edgecnn_card":2', b'"edgecnn_card":9'), "Upgrade edgecnn"),
     ]:
         with pytest.raises(ModelFileError, match=cause):
             Classifier(model)

@@ -65,7 +65,7 @@ def test_tensorboard_gets_the_graph_the_images_and_the_curves():
 
 def test_the_run_folder_records_how_the_model_was_made(digit_run):
     record = json.loads((digit_run.folder / "run.json").read_text())
-    assert (record["run_version"], record["recipe"]["name"], record["seed"]) == (1, "edge", 0)
+    assert (record["run_version"], record["recipe"]["name"], record["seed"]) == (2, "edge", 0)
     assert (record["data"], record["preprocessing"]) == ("mnist-sample", "ink")
     assert record["versions"]["keras"] == keras.__version__
     assert Run.open(digit_run.folder) == digit_run

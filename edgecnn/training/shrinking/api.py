@@ -26,6 +26,7 @@ def shrink(
     epochs: float | None = None,
     seed: int = 0,
     scale: str | None = None,
+    channels: str | None = None,
     labels: LabelsOption | None = None,
     image_size: int | None = None,
     allow_code: bool = False,
@@ -42,7 +43,14 @@ def shrink(
     if max_size is not None and max_size < 1:
         raise UsageError(f"--max-size is a number of bytes, and cannot be {max_size}.")
     request = ModelRequest.find(
-        model, data, listener, scale=scale, labels=labels, image_size=image_size, allow_code=allow_code
+        model,
+        data,
+        listener,
+        scale=scale,
+        channels=channels,
+        labels=labels,
+        image_size=image_size,
+        allow_code=allow_code,
     )
     if request.dataset is None:
         raise UsageError("Shrinking needs pictures to learn from, with or without labels. Give them as --data.")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edgecnn.data.split_policy import DISTILLING
-from edgecnn.files import locked, write_file
+from edgecnn.data.split_policy import DISTILLING, SeenPictures
+from edgecnn.files import locked
 from edgecnn.listener import Listener
 from edgecnn.metrics.paired import PairedCounts
 from edgecnn.metrics.predictions import Predictions
@@ -15,9 +15,9 @@ from edgecnn.models.original import Original
 from edgecnn.models.recipe import Recipe
 from edgecnn.models.request import ModelRequest
 from edgecnn.models.runs import Run, new_run_folder, refuse_to_replace_run, timestamp
-from edgecnn.parity.checks import ACCURACY_CHECKS, judge
+from edgecnn.parity.checks import judge
 from edgecnn.parity.comparison import Comparison
-from edgecnn.training.job import TrainingJob
+from edgecnn.training.job import TrainingJob, publish_run
 from edgecnn.training.shrinking.result import ShrinkResult
 from edgecnn.training.shrinking.students import int8_bytes, smaller_students, weights_of, widest_student
 from edgecnn.training.task import Task
@@ -32,12 +32,13 @@ class ShrinkJob:
         self._card, self._listener = original.card, listener
         dataset, card, splits = request.dataset, original.card, request.splits(original.labels, DISTILLING)
         assert dataset and splits
-        if dataset.test and len(splits.test) < len(dataset.test):
+        if dataset.test and splits.validation.images is dataset.test.images:
             listener.note(
                 f"{len(splits.validation):,} of the test images serve to choose a net, and are left out of its verdict."
             )
         listener.working("Running the original")
-        taught, self._validation, self._test = map(original.answer, splits)
+        taught, self._validation = original.answer(splits.train), original.answer(splits.validation)
+        self._test = request.answer_test(original, splits)
         self._lessons = _lessons_from(taught)
         self._task = Task.of(self._lessons)
         self._source_weights = sum(
@@ -71,20 +72,20 @@ class ShrinkJob:
                 run = job.complete(
                     Path(scratch), resume=False, eval_every=None, tensorboard=False, listener=self._listener
                 )
-                counts = Comparison(self._validation, job.answer(self._validation), budget).counts
+                counts = Comparison(self._validation, job.model.answer(self._validation.pictures), budget).counts
                 what = "loses" if self._validation.truth is not None else "changes"
                 trial = f"A net of {weights_of(student, task):,} weights {what} {counts.drop:.2%} on validation images."
                 self._listener.note(trial)
                 if max_size is not None or _holds(counts, budget, self._validation.truth is not None):
-                    result = self._verdict(student, job.answer(self._test), budget)
+                    result = self._verdict(student, job.model.answer(self._test.pictures), budget)
                     keep = max_size is not None or result.verdict != "fail"
-                    return replace(result, run=_publish(run, folder, force)) if keep else result
+                    return replace(result, run=_publish(run, job.seen, folder, force)) if keep else result
             reason = f"No smaller net holds the budget. {trial} Allow more with --max-drop, or give --max-size."
         return ShrinkResult(verdict="fail", reason=reason, source_weights=weights)
 
     def _verdict(self, student: Recipe, given: Predictions, budget: float) -> ShrinkResult:
         return ShrinkResult(
-            **vars(judge(Comparison(self._test, given, budget), ACCURACY_CHECKS)),
+            **vars(judge(Comparison(self._test, given, budget, retrained=True))),
             source_weights=self._source_weights,
             weights=weights_of(student, self._task),
             bytes=int8_bytes(student, self._task, self._card),
@@ -105,11 +106,10 @@ def _holds(counts: PairedCounts, budget: float, labelled: bool) -> bool:
     return counts.drop <= 0 or counts.upper_bound <= budget / 2 if labelled else counts.drop <= budget
 
 
-def _publish(draft: Run, folder: Path | None, force: bool) -> Run:
+def _publish(draft: Run, seen: SeenPictures, folder: Path | None, force: bool) -> Run:
     run = replace(draft, folder=folder or new_run_folder("shrunk"))
     with locked(run.folder):
         if not force:
             refuse_to_replace_run(run.folder)
-        write_file(run.model_path, draft.model_path.read_bytes())
-        run.save()
+        publish_run(run, draft.model_path.read_bytes(), seen)
     return run

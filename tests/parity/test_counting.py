@@ -7,20 +7,19 @@ from edgecnn.errors import UsageError
 from edgecnn.metrics.paired import PairedCounts, parse_budget
 from edgecnn.parity.checks import judge
 from edgecnn.parity.comparison import Comparison
-from edgecnn_runtime.precision import INT8
 from specimens import predictions_of
 
-BUDGET, TRIALS = 0.005, 20_000
+BUDGET, TRIALS = 0.005, 5_000
 
 
 def judged(images, lost, gained, labelled=True):
-    """The real verdict, on outputs that are wrong just so often. The noise floor allows any distance."""
+    """The real verdict by counting alone, on outputs that are wrong just so often."""
     number = np.arange(images)
     original, export = (
         predictions_of(np.eye(2)[wrong.astype(int)], np.zeros(images, int) if labelled else None)
         for wrong in (number >= images - gained, number < lost)
     )
-    return judge(Comparison(original, export, BUDGET, INT8, noise_floor=np.inf))
+    return judge(Comparison(original, export, BUDGET, retrained=True))
 
 
 @cache
@@ -37,7 +36,7 @@ def share_of(outcome, images, loss_rate, gain_rate):
 @pytest.mark.parametrize("images", [200, 2_000, 10_000])
 def test_the_gate_errs_about_one_time_in_twenty_at_most(images, churn):
     """`churn` is the rate of answers gained, and of as many again lost."""
-    assert share_of("pass", images, churn + BUDGET, churn) <= 0.055
+    assert share_of("pass", images, churn + BUDGET, churn) <= 0.05
     assert share_of("fail", images, churn, churn) < 0.05
 
 
@@ -47,15 +46,15 @@ def test_the_gate_has_power():
 
 
 def test_with_no_gains_the_bound_is_wilsons():
-    images, lost, z = 1_000, 7, 1.6448536
+    images, lost, z = 1_000, 7, 1.8807936
     wilson = (lost + z * z / 2 + z * np.sqrt(lost * (images - lost) / images + z * z / 4)) / (images + z * z)
     assert PairedCounts(images, lost, 0).upper_bound == pytest.approx(wilson)
 
 
 def test_too_few_images_are_unproven_and_told_how_many_would_do():
     few = judged(200, 0, 0)
-    assert (few.verdict, "About 540 images" in few.reason) == ("unproven", True)
-    assert verdict(540, 0, 0) == "pass"
+    assert (few.verdict, "About 710 images" in few.reason) == ("unproven", True)
+    assert verdict(710, 0, 0) == "pass"
 
 
 def test_without_labels_changed_answers_can_prove_a_pass_but_no_fail():
