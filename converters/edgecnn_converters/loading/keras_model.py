@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
+from edgecnn_converters.loading.batch_size import traced_once
 from edgecnn_converters.loading.loaded import LoadedModel
 from edgecnn_converters.loading.lowering import lower_function
 from edgecnn_converters.loading.refusal import Refusal
@@ -37,7 +37,7 @@ def from_keras(net: Any, name: str, fingerprint: str) -> LoadedModel:
         input_shape=tuple(image.shape[1:]),
         input_dtype=image.dtype,
         call=call_lowered if any(map(_needs_lowering, _layers_in(net))) else call,
-        predict=lambda batch: np.asarray(_only(net.predict_on_batch(packed(batch)))),
+        predict=traced_once(lambda batch: _only(net.predict_step((packed(batch),))), image.dtype),
         keras_model=net,
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from edgecnn_converters.loading.fixed_batch import Call, for_any_batch, in_fixed_batches
+from edgecnn_converters.loading.batch_size import Call, for_any_batch, in_fixed_batches, traced_once
 from edgecnn_converters.loading.graph_screening import screen_saved_model
 from edgecnn_converters.loading.loaded import LoadedModel
 from edgecnn_converters.loading.lowering import lower_function, needs_lowering
@@ -45,8 +45,9 @@ def load_saved_model(folder: Path, name: str, fingerprint: str, allow_code: bool
     definition = traced.graph.as_graph_def()
     call: Call = call_lowered if needs_lowering(definition) else call_exactly
     # As for a Keras file, mixed precision only served training, and its rounding is no part of the answers.
-    run = tf.function(call, autograph=False, reduce_retracing=True) if computes_in_16_bits(definition) else call_exactly
     size, *shape = image.shape.as_list()
+    widening = call if size else traced_once(call, widened(image.dtype))
+    run = widening if computes_in_16_bits(definition) else call_exactly
 
     def predict(batch: Any) -> Any:
         return np.asarray(in_fixed_batches(run, size, batch) if size else run(batch))

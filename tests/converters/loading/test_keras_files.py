@@ -180,3 +180,11 @@ def test_keras2_lambda_of_an_applications_preprocessing_needs_no_matching_python
     config = {"class_name": "Sequential", "config": {"layers": [layer]}}
     path = write_h5(tmp_path / "m.h5", config, {}, keras_version="2.15.0")
     assert answers_of(path, np.float32([[0, 127.5, 255]]), allow_code=True).tolist() == [[-1, 0, 1]]
+
+
+def test_model_is_traced_once_for_all_batch_sizes():
+    traces = []
+    model = load_model(keras.Sequential([keras.Input((2,)), layers.Lambda(lambda x: traces.append(x) or 2 * x)]))
+    traces.clear()
+    assert [model.predict(np.ones((size, 2), np.float32)).sum() for size in (1, 2, 5)] == [4, 8, 20]
+    assert len(traces) == 1

@@ -10,7 +10,7 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from edgecnn_converters.loading.fixed_batch import for_any_batch, in_fixed_batches
+from edgecnn_converters.loading.batch_size import for_any_batch, in_fixed_batches
 from edgecnn_converters.loading.graph_defs import node_of, reachable
 from edgecnn_converters.loading.graph_screening import screen_graph
 from edgecnn_converters.loading.loaded import LoadedModel

@@ -1,13 +1,24 @@
-"""Makes a graph that was written for one batch size take any."""
+"""Makes a model take any batch size: one that was written for a single size, or would be traced again for each."""
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 Call = Callable[[Any], Any]
+
+
+def traced_once(call: Call, dtype: Any) -> Call:
+    """Once for each size of picture. Keras traces again for a new batch size, which takes seconds on a MobileNet."""
+
+    @cache
+    def trace(shape: tuple[int, ...]) -> Any:
+        return tf.function(call).get_concrete_function(tf.TensorSpec((None, *shape), dtype))
+
+    return lambda batch: np.asarray(trace(tuple(batch.shape[1:]))(tf.cast(batch, dtype)))
 
 
 def for_any_batch(exact: Call, lowered: Call, image: Any) -> Call:
