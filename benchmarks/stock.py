@@ -36,14 +36,14 @@ def keras_example() -> keras.Model:
     return model
 
 
-def _traced(model: keras.Model, batch: int | None) -> Callable:
+def traced(model: keras.Model, batch: int | None) -> Callable:
     signature = [tf.TensorSpec((batch, *model.input_shape[1:]), tf.float32, "image")]
     return tf.function(lambda image: model(image, training=False), input_signature=signature)
 
 
 def to_int8_tflite(model: keras.Model, calibration: np.ndarray, path: Path) -> Path:
     """Integer input and output, which spares it two conversions a call."""
-    converter = tf.lite.TFLiteConverter.from_concrete_functions([_traced(model, 1).get_concrete_function()])
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced(model, 1).get_concrete_function()])
     converter.optimizations = [tf.lite.Optimize.DEFAULT]
     converter.representative_dataset = lambda: ([image[None]] for image in calibration)
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
@@ -53,7 +53,7 @@ def to_int8_tflite(model: keras.Model, calibration: np.ndarray, path: Path) -> P
 
 
 def to_float_onnx(model: keras.Model, path: Path) -> Path:
-    function = _traced(model, None)
+    function = traced(model, None)
     tf2onnx.convert.from_function(function, function.input_signature, opset=17, output_path=str(path))
     return path
 

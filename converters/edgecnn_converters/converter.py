@@ -1,96 +1,74 @@
 """What every format's converter does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn_converters.batches import batches
+from edgecnn_converters.fused.fusion import fuse
+from edgecnn_converters.fused.islands import Converted, with_front_end
+from edgecnn_converters.fused.ops import FusedGraph
+from edgecnn_converters.fused.shifts import widen_shifts
+from edgecnn_converters.fused.thin_convolutions import thicken_thin_convolutions
 from edgecnn_converters.graph.ir import Graph
-from edgecnn_converters.graph.rewrites.thin_convolutions import thicken_thin_convolutions
-from edgecnn_converters.quantization.calibration import Activations, Calibration, Ranges
-from edgecnn_converters.quantization.gptq import round_with_gptq
+from edgecnn_converters.quantization.quantizer import Quantizer
+from edgecnn_converters.quantization.rounding import WeightScheme
 from edgecnn_converters.source import SourceModel
 from edgecnn_runtime.card import Format, ModelCard, seal
-from edgecnn_runtime.precision import Precision
+from edgecnn_runtime.precision import INT8_WEIGHTS, Precision
+
+Activations = Mapping[str, NDArray[Any]]
 
 
 @dataclass(frozen=True)
 class Plan:
     precision: Precision
-    calibration: Calibration = "minmax"
     float_layers: frozenset[str] = frozenset()
-    """Layers that int8 leaves alone."""
-    gptq: bool = False
-    """Whether weights are rounded with GPTQ, and not each to the nearest step."""
+    """Layers that int8 leaves alone, by their names in Keras."""
 
     def to_json(self) -> dict[str, object]:
-        if not self.precision.integer_arithmetic:
-            return {"precision": self.precision.name}
-        return {
-            "precision": self.precision.name,
-            "calibration": self.calibration,
-            "rounding": "gptq" if self.gptq else "nearest",
-            "float_layers": sorted(self.float_layers),
-        }
+        layers = {"float_layers": sorted(self.float_layers)} if self.precision.weight_type == "int8" else {}
+        return {"precision": self.precision.name, **layers}
 
 
 class Converter(ABC):
-    """Makes files of one source. What they have in common is worked out once, so trying many plans is cheap."""
+    """Makes files of one source. Converters that are given the same `Quantizer` share its work."""
 
     format: ClassVar[Format]
-    weight_limit: ClassVar[int]
-    dense_per_tensor: ClassVar[bool]
+    weight_scheme: ClassVar[WeightScheme]
     thin_channels: ClassVar[tuple[int, ...]]
     """The numbers of input channels with which this format's kernels gain from a thickened convolution."""
 
     def __init__(
-        self, source: SourceModel, calibration_images: NDArray[np.uint8] | None = None, thicken: bool = True
+        self, source: SourceModel, calibration: Quantizer | NDArray[np.uint8] | None = None, thicken: bool = True
     ) -> None:
         self.source, self._thicken = source, thicken
-        self._calibration_images = calibration_images
-        self._int8_models: dict[bool, bytes] = {}
-        self._ranges: dict[bool, Ranges] = {}
+        self.quantizer = (
+            calibration if isinstance(calibration, Quantizer) else Quantizer(fuse(source.graph), calibration)
+        )
+        self._islands: dict[Graph, Converted[Any]] = {}
 
     def convert(self, plan: Plan, front_end: Graph | None = None) -> bytes:
         """A finished file. With a `front_end`, it takes what that takes, and has it inside in float."""
-        card = replace(self.source.card, quantization=plan.precision.name)
+        card, graph = replace(self.source.card, quantization=plan.precision.name), self._graph(plan).copy()
+        thicken_thin_convolutions(graph, self.thin_channels if self._thicken else ())
+        widen_shifts(graph, in_float_too=self.format == "tflite")
         if front_end:
+            graph = with_front_end(graph, front_end)
             card = replace(
                 card, input_shape=front_end.input_shape, preprocessing="resize", front_end=card.preprocessing
             )
-        return seal(self._convert(plan, card, front_end))
+        return seal(self._write(graph, card))
 
-    def _int8_model(self, gptq: bool = False) -> bytes:
-        """Still float, but arranged for the integer kernels."""
-        if gptq not in self._int8_models:
-            graph = self.source.graph.copy()
-            if gptq:
-                graph = round_with_gptq(graph, self._images, self.weight_limit, self.dense_per_tensor)
-            thicken_thin_convolutions(graph, self.thin_channels if self._thicken else ())
-            self._int8_models[gptq] = self._prepare_int8(graph)
-        return self._int8_models[gptq]
-
-    def _calibrated(self, plan: Plan) -> tuple[bytes, Ranges]:
-        model = self._int8_model(plan.gptq)
-        if plan.gptq not in self._ranges:
-            floats = (batch.astype(np.float32) for batch in batches(self._images))
-            self._ranges[plan.gptq] = Ranges(self.activations(model, floats))
-        return model, self._ranges[plan.gptq]
-
-    @property
-    def _images(self) -> NDArray[np.uint8]:
-        if self._calibration_images is None:
-            raise ValueError("int8 needs calibration images.")
-        return self._calibration_images
-
-    @property
-    @abstractmethod
-    def layers(self) -> dict[str, int]:
-        """What a plan can keep in float, in order, each with its number of weights."""
+    def _graph(self, plan: Plan) -> FusedGraph:
+        if plan.precision.integer_arithmetic:
+            return self.quantizer.int8(self.weight_scheme, plan.float_layers)
+        if plan.precision == INT8_WEIGHTS:
+            return self.quantizer.int8_weights(plan.float_layers)
+        return self.quantizer.graph
 
     @staticmethod
     @abstractmethod
@@ -98,7 +76,4 @@ class Converter(ABC):
         """The real values of every tensor inside any file of this format, as it runs on each batch."""
 
     @abstractmethod
-    def _convert(self, plan: Plan, card: ModelCard, front_end: Graph | None) -> bytes: ...
-
-    @abstractmethod
-    def _prepare_int8(self, graph: Graph) -> bytes: ...
+    def _write(self, graph: FusedGraph, card: ModelCard) -> bytes: ...

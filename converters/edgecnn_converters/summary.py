@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from edgecnn_runtime.precision import FLOAT, PRECISIONS, Precision
+from edgecnn_runtime.precision import FLOAT, FP16, INT8, INT8_WEIGHTS, Precision
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,8 @@ class Layer:
     weight_shape: tuple[int, ...]
     precision: str
     bytes: int
+    integer_arithmetic: bool = False
+    """Whether its input is quantized too, in the file or, as in dynamic-range files, as it runs."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,11 @@ class ModelSummary:
 
     @property
     def precision(self) -> Precision:
-        """By the narrowest weights."""
+        """By the narrowest weights, and by how those are computed with."""
+        if any(layer.integer_arithmetic for layer in self.layers):
+            return INT8
         types = {"int8" if "int" in layer.precision else layer.precision for layer in self.layers}
-        return next((precision for precision in PRECISIONS.values() if precision.weight_type in types), FLOAT)
+        return next((precision for precision in (INT8_WEIGHTS, FP16) if precision.weight_type in types), FLOAT)
 
 
 def count_ops(ops: Iterable[tuple[str, int | None]]) -> tuple[OpUse, ...]:

@@ -25,6 +25,7 @@ def build(
 ) -> None:
     """Train, export to both formats, and prove parity. With no options: a sample of MNIST, in about a minute."""
     import edgecnn
+    from edgecnn.cli.precisions import show_precisions
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
     from edgecnn.models.runs import REPORT
@@ -48,6 +49,7 @@ def build(
             batch_size=batch_size,
             mirror=mirror,
         )
+    show_precisions(result)
     show_what_to_ship(result)
     messages.print(f"The report is {run.folder / REPORT}.")
     show_verdicts(result, as_json)

@@ -31,6 +31,7 @@ def export(
 ) -> None:
     """Export a model to TFLite or ONNX. A file is written only once parity has accepted it."""
     import edgecnn
+    from edgecnn.cli.precisions import show_precisions
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
     from edgecnn.commands.bench import with_latencies
@@ -60,6 +61,7 @@ def export(
         )
         if report:
             edgecnn.write_report(report, with_latencies(result))
+    show_precisions(result)
     show_verdicts(result, as_json)
     show_what_to_ship(result)
     raise Exit(exit_code_of_export(result))

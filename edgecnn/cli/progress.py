@@ -2,11 +2,15 @@
 
 import contextlib
 from collections.abc import Iterator
+from time import monotonic
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 
 from edgecnn.cli.terminal import command, messages, print_table
 from edgecnn.listener import Evaluation, LayerSummary, Listener
+from edgecnn_converters.progress import observed_by
+
+_SECONDS_BETWEEN_LINES = 5.0
 
 
 class _Display(Listener):
@@ -14,6 +18,7 @@ class _Display(Listener):
         self._progress, self._task = progress, progress.add_task("", total=None, figures="", visible=False)
         self._notes: set[str] = set()
         self._steps, self._validation, self._loss = 0, "", 0.0
+        self._step, self._loop_started, self._last_line = "", 0.0, monotonic()
 
     def note(self, text: str) -> None:
         if text not in self._notes:
@@ -21,7 +26,23 @@ class _Display(Listener):
             messages.print(text)
 
     def working(self, text: str) -> None:
+        self._step, self._steps = text, 0
         self._restart(text, None, 0)
+
+    def advanced(self, text: str | None, done: int, total: int) -> None:
+        """A long loop inside the step at hand. Training has its own display."""
+        if self._steps or not (self._step or text):
+            return
+        title, now = ": ".join(filter(None, (self._step, text))), monotonic()
+        if not done:
+            self._loop_started = now
+            self._restart(title, total, 0)
+            return
+        self._progress.update(self._task, completed=done)
+        waited = now - self._loop_started
+        if not messages.is_terminal and now - self._last_line >= _SECONDS_BETWEEN_LINES and waited >= 1:
+            self._last_line = now
+            messages.print(f"{title}: {done / total:.0%}, {waited * (total / done - 1):.0f} s left")
 
     def training_started(self, layers: list[LayerSummary], step: int, steps: int) -> None:
         rows = [(layer.name, " x ".join(map(str, layer.output_shape)), f"{layer.parameters:,}") for layer in layers]
@@ -69,4 +90,6 @@ def long_command(verbose: bool) -> Iterator[Listener]:
             disable=not messages.is_terminal,
         ) as progress,
     ):
-        yield _Display(progress)
+        display = _Display(progress)
+        with observed_by(display.advanced):
+            yield display

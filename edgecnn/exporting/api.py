@@ -79,7 +79,8 @@ def export(
     c_array = c_array or (makes_micro_file and has_c_sources(folder))
     if c_array and ((precision and not precision.runs_on_micro) or not makes_micro_file):
         raise UsageError(
-            f"The C array in {folder} is for TFLite Micro, which takes --format tflite, --input tensor and no fp16."
+            f"The C array in {folder} is for TFLite Micro, which takes --format tflite, --input tensor, "
+            "and neither fp16 nor int8-weights."
         )
     if c_array and not force:
         refuse_to_replace_sources(folder)

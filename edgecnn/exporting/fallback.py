@@ -5,15 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from edgecnn.exporting.int8_search import describe_plan
 from edgecnn.listener import Listener
 from edgecnn.models.model_files import ExportedFile
-from edgecnn.parity.checks import least_images
 from edgecnn.parity.reference import Reference
-from edgecnn.parity.results import Check
+from edgecnn.parity.results import Attempt, Check
 from edgecnn.parity.verdict import check_file
 from edgecnn_converters.converter import Plan
-from edgecnn_runtime.precision import Precision
+from edgecnn_runtime.precision import FLOAT, PRECISIONS, Precision
 
 
 class Candidate(NamedTuple):
@@ -26,37 +24,42 @@ class Candidate(NamedTuple):
 def export_with_fallback(
     path: Path,
     precisions: Sequence[Precision],
-    convert: Callable[[Precision], tuple[Plan, bytes]],
+    plan_for: Callable[[Precision], Plan | str],
+    convert: Callable[[Plan], bytes],
     reference: Reference,
     budget: float,
     listener: Listener,
 ) -> Candidate:
-    """The first candidate that may ship, or else the last one tried."""
-    notes = []
+    """The first candidate that may ship, or else the last one tried. `plan_for` may give a reason to skip one."""
+    attempts = []
     for precision in precisions:
-        # Whoever asks for int8 by name may have hardware that runs nothing else.
-        insisted = len(precisions) == 1 and precision.integer_arithmetic
-        if precision.integer_arithmetic and not insisted and (obstacle := _why_unprovable(reference, budget)):
-            notes.append(f"Not {precision.name}: {obstacle}")
+        listener.working(f"Making {path.name} ({precision.title})")
+        if isinstance(found := plan_for(precision), str):
+            attempts.append(Attempt(precision.name, None, "skipped", found))
             continue
-        listener.working(f"Making {path.name} ({precision.name})")
-        plan, content = convert(precision)
-        listener.working(f"Checking {path.name} ({precision.name})")
+        plan, content = found, convert(found)
+        listener.working(f"Checking {path.name} ({precision.title})")
         check = check_file(ExportedFile.load(str(path), content), reference, budget)
+        attempts.append(Attempt(precision.name, len(content), check.verdict, check.reason))
+        # Whoever asks for 8 bits by name may have hardware that runs nothing else, or no room for more.
+        insisted = len(precisions) == 1 and precision.weight_type == "int8"
         shipped = check.verdict == "pass" or (check.verdict == "unproven" and insisted)
-        check = replace(check, shipped=shipped, notes=(*notes, *describe_plan(plan)))
         if shipped:
             break
-        notes.append(f"Not {precision.name}, whose verdict was {check.verdict}: {check.reason}")
-    return Candidate(check, content, plan)
+    notes = [] if check.verdict == "pass" else [_what_to_try_next(plan.precision)]
+    if plan.float_layers and plan.precision.integer_arithmetic:
+        notes.append(f"These layers stay float, as int8 hurts them most: {', '.join(sorted(plan.float_layers))}.")
+    return Candidate(
+        replace(check, shipped=shipped, notes=(*check.notes, *notes), tried=tuple(attempts)), content, plan
+    )
 
 
-def _why_unprovable(reference: Reference, budget: float) -> str | None:
-    if reference.synthetic:
-        return "it needs real images, as --data, to calibrate and to prove."
-    if len(reference.tensor) < least_images(budget):
+def _what_to_try_next(precision: Precision) -> str:
+    if precision == FLOAT:
         return (
-            f"proving it takes at least {least_images(budget):,} test images, and there are "
-            f"{len(reference.tensor):,}. --quantize int8 ships it unproven."
+            "Float differs too, so the cause is not quantization. Check that the model gives the same outputs twice "
+            "(no dropout or augmentation left on), and try the other --format."
         )
-    return None
+    order = list(PRECISIONS.values())
+    higher = order[order.index(precision) + 1]
+    return f"Try --quantize {higher.name}, or --quantize auto, which ships the smallest file that passes."

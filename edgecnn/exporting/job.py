@@ -1,25 +1,36 @@
-"""What the files of one export share: the calibration images, each format's converter and its int8 plan."""
+"""What the files of one export share: the quantized graphs, each format's converter and its int8 plan."""
 
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from pathlib import Path
+
+import numpy as np
 
 from edgecnn.data.split_policy import Splits
 from edgecnn.exporting.fallback import Candidate, export_with_fallback
-from edgecnn.exporting.int8_search import Int8Search
+from edgecnn.exporting.int8_search import Int8Search, describe_noise
+from edgecnn.exporting.latency import measure_latencies
 from edgecnn.exporting.options import Input, file_name
 from edgecnn.listener import Listener
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.original import Original
+from edgecnn.parity.checks import least_images
 from edgecnn.parity.reference import Reference
-from edgecnn_converters.converter import Converter, Plan
+from edgecnn_converters.converter import Plan
 from edgecnn_converters.formats import CONVERTERS
+from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.graph.ir import Graph
 from edgecnn_converters.graph.photo import trace_front_end
+from edgecnn_converters.quantization.quantizer import Quantizer
 from edgecnn_runtime.card import Format
-from edgecnn_runtime.precision import PRECISIONS, Precision
+from edgecnn_runtime.precision import FLOAT, INT8, INT8_WEIGHTS, PRECISIONS, Precision
 
-_CALIBRATION_IMAGES = 500
-_VALIDATION_IMAGES = 3_000
+# For photos and for digits. Between them, the number goes by the pictures' size.
+_CALIBRATION_IMAGES = (128, 500)
+_VALIDATION_IMAGES = (200, 3_000)
+_PHOTO_PIXELS = 224 * 224
+# With more weights in float, int8-weights is the smaller file. TFLite Micro has only float to fall back on.
+_MOST_FLOAT_SHARE, _MOST_FLOAT_SHARE_ON_MICRO = 0.02, 0.25
 
 
 class ExportJob:
@@ -27,35 +38,56 @@ class ExportJob:
         self, original: Original, splits: Splits | None, reference: Reference, listener: Listener, for_micro: bool
     ) -> None:
         self._original, self._splits, self._reference, self._listener = original, splits, reference, listener
-        self._for_micro = for_micro
-        count = max(_CALIBRATION_IMAGES, len(original.labels))
-        calibration = original.read(splits.train.balanced_sample(count)) if splits else None
+        self._micro_format = "tflite" if for_micro else None
+        images = original.read(splits.train.balanced_sample(self._count(_CALIBRATION_IMAGES))) if splits else None
+        self._quantizer = Quantizer(fuse(original.source.graph), images)
         self._converters = {
             # A microcontroller has no idle lanes to fill, so it would pay for each zero in a thickened kernel.
-            format: converter(original.source, calibration, thicken=not (for_micro and format == "tflite"))
+            format: converter(original.source, self._quantizer, thicken=format != self._micro_format)
             for format, converter in CONVERTERS.items()
         }
-        self._int8_plans: dict[Format, Plan] = {}
+        self._int8_plans: dict[Format, Plan | str] = {}
 
     def make(self, folder: Path, format: Format, input: Input, quantize: str, budget: float) -> Candidate:
-        converter, on_micro = self._converters[format], self._for_micro and format == "tflite"
         asked = PRECISIONS.values() if quantize == "auto" else [PRECISIONS[quantize]]
-        precisions = [precision for precision in asked if precision.runs_on_micro or not on_micro]
+        precisions = [precision for precision in asked if precision.runs_on_micro or format != self._micro_format]
+        convert = partial(self._converters[format].convert, front_end=self._front_end if input == "photo" else None)
 
-        def convert(precision: Precision) -> tuple[Plan, bytes]:
-            searched = precision.integer_arithmetic
-            plan = self._int8_plan(converter, budget, quantize == "auto") if searched else Plan(precision)
-            return plan, converter.convert(plan, self._front_end if input == "photo" else None)
+        def plan_for(precision: Precision) -> Plan | str:
+            if precision == INT8 and quantize == "auto":
+                if format not in self._int8_plans:
+                    self._int8_plans[format] = self._search_int8(format, budget)
+                return self._int8_plans[format]
+            return Plan(precision, self._quantizer.worst_rounded_layers if precision == INT8_WEIGHTS else frozenset())
 
         path = folder / file_name(format, input)
-        return export_with_fallback(path, precisions, convert, self._reference, budget, self._listener)
+        check, content, plan = export_with_fallback(
+            path, precisions, plan_for, convert, self._reference, budget, self._listener
+        )
+        if check.verdict != "pass" and plan.precision == INT8:
+            check = replace(check, notes=(describe_noise(self._quantizer, plan.float_layers), *check.notes))
+        if check.shipped:
+            latencies = measure_latencies(content, convert(Plan(FLOAT)), check.predictions.images[0])
+            check = replace(check, latencies=latencies)
+        return Candidate(check, content, plan)
 
-    def _int8_plan(self, converter: Converter, budget: float, may_keep_floats: bool) -> Plan:
-        if converter.format not in self._int8_plans:
-            floor, test_images = self._reference.noise_floor, len(self._reference.tensor)
-            search = Int8Search(converter, self._validation, floor, test_images, budget, self._listener)
-            self._int8_plans[converter.format] = search.best_plan(may_keep_floats)
-        return self._int8_plans[converter.format]
+    def _search_int8(self, format: Format, budget: float) -> Plan | str:
+        """The plan, or why there is none."""
+        floor, test_images = self._reference.noise_floor, len(self._reference.tensor)
+        if self._reference.synthetic:
+            return "It needs real images, as --data, to calibrate and to prove."
+        if test_images < least_images(budget):
+            return (
+                f"Proving it takes at least {least_images(budget):,} test images, and there are {test_images:,}. "
+                "--quantize int8 ships it unproven."
+            )
+        share = _MOST_FLOAT_SHARE_ON_MICRO if format == self._micro_format else _MOST_FLOAT_SHARE
+        plan = Int8Search(self._converters[format], self._validation, floor, test_images, budget, share).best_plan()
+        return plan or f"{describe_noise(self._quantizer)} In simulation, that is too much to pass."
+
+    def _count(self, limits: tuple[int, int]) -> int:
+        height, width, _ = self._original.card.input_shape
+        return max(len(self._original.labels), int(np.clip(limits[0] * _PHOTO_PIXELS // (height * width), *limits)))
 
     @cached_property
     def _front_end(self) -> Graph:
@@ -64,4 +96,4 @@ class ExportJob:
     @cached_property
     def _validation(self) -> Predictions:
         assert self._splits
-        return self._original.answer(self._splits.validation.balanced_sample(_VALIDATION_IMAGES))
+        return self._original.answer(self._splits.validation.balanced_sample(self._count(_VALIDATION_IMAGES)))

@@ -18,6 +18,7 @@ from edgecnn_converters.batches import batches
 from edgecnn_converters.conventions import RAW_PIXELS, InputConvention, conventions_for
 from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.io_spec import IOSpec, OutputKind
+from edgecnn_converters.progress import tracked
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.backends import Backend, Provider, TensorSpec, open_backend
 from edgecnn_runtime.card import Format, ModelCard, Shape, format_of, has_card, read_card
@@ -140,7 +141,7 @@ def is_model_file(model: Any) -> bool:
 
 
 def _on_all_cores(run: Callable[[Pixels], Any], images: Pixels) -> NDArray[np.float32]:
-    return np.concatenate(list(map_in_order(run, batches(images), default_workers())), dtype=np.float32)
+    return np.concatenate(list(map_in_order(run, tracked(batches(images)), default_workers())), dtype=np.float32)
 
 
 def _run(backend: Backend, batch: NDArray[np.float32]) -> NDArray[np.float32]:

@@ -50,6 +50,24 @@ class LayerError:
     """Of the export's closest tensor, relative to the layer's own spread. None if no tensor has its size."""
 
 
+@dataclass(frozen=True)
+class Attempt:
+    """One precision that export considered for a file."""
+
+    quantization: str
+    bytes: int | None
+    verdict: Verdict | Literal["skipped"]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Latencies:
+    """Seconds for one image on one thread, on the machine that exported."""
+
+    file: float
+    float_file: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
     """One model against another. Accuracies and drops are fractions; without labels, accuracies and counts are None."""
@@ -100,6 +118,9 @@ class Check(Judgement):
     latency: float | None = None
     """Seconds for one image on one thread. Measured by `build`, and for a report."""
     notes: tuple[str, ...] = ()
+    tried: tuple[Attempt, ...] = ()
+    """By export, from the smallest precision up to this file's."""
+    latencies: Latencies | None = None
 
     @property
     def precision(self) -> Precision:

@@ -32,6 +32,15 @@ INT8 = Precision(
     bearable_change=0.06,
     wiring_tolerance=0.1,
 )
+INT8_WEIGHTS = Precision(
+    name="int8-weights",
+    title="int8-weights",
+    weight_type="int8",
+    # Its DEQUANTIZE has one scale a tensor, and would widen every weight into the arena.
+    runs_on_micro=False,
+    match_tolerance=1e-2,
+    noise_share=1.0,
+)
 # It has at least three bits more than int8 for every value.
 FP16 = Precision(
     name="fp16",
@@ -46,5 +55,5 @@ FLOAT = Precision(
     name="none", title="float", weight_type="float32", match_tolerance=1e-4, noise_share=0.0, bearable_change=0.01
 )
 
-PRECISIONS = {precision.name: precision for precision in (INT8, FP16, FLOAT)}
+PRECISIONS = {precision.name: precision for precision in (INT8, INT8_WEIGHTS, FP16, FLOAT)}
 """From the smallest file to the largest, which is the order that export tries them in."""

@@ -53,7 +53,7 @@ def test_convnext_block_exports_as_convolutions(tmp_path, suffix):
     net = net_of(*block, layers.Dense(4), LayerScale(0.5, 4), StochasticDepth(0.5))
     net.save(tmp_path / f"net{suffix}")
     ops = assert_exports(tmp_path / f"net{suffix}", net(BATCH))
-    assert (ops.count("Conv2D"), ops.count("MatMul"), ops.count("Shape")) == (3, 1, 0)
+    assert (ops.count("Conv2D"), ops.count("MatMul"), ops.count("Shape")) == (4, 1, 0)
 
 
 def test_gelu_that_is_written_out_exports():

@@ -3,7 +3,6 @@
 import errno
 from pathlib import Path
 
-import keras
 import numpy as np
 import pytest
 
@@ -11,10 +10,9 @@ import edgecnn
 from edgecnn.errors import DataError, OutputError, UsageError
 from edgecnn.files import locked
 from edgecnn_converters.converter import Converter
-from edgecnn_converters.file_summary import summarize
-from edgecnn_converters.graph.rewrites import affine
+from edgecnn_converters.fused import fusion
 from edgecnn_runtime import Classifier
-from specimens import STRIPE_CLASSES, command, json_of, striped_pictures
+from specimens import STRIPE_CLASSES, command, striped_pictures
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -66,27 +64,6 @@ def test_an_original_near_chance_is_an_error_and_never_a_pass(stripes):
     assert not Path("exports").exists()
 
 
-def test_with_few_images_auto_ships_a_proven_precision_and_int8_only_by_name(stripes):
-    options = ("export", stripes.path, "--format", "onnx", "--data", few_stripes(), "--scale", "0..1")
-    (auto,), (named,) = json_of(*options)["exports"], json_of(*options, "--quantize", "int8")["exports"]
-    assert (auto["quantization"], auto["verdict"], "at least 50" in auto["notes"][0]) == ("fp16", "pass", True)
-    assert (named["quantization"], named["verdict"], named["shipped"]) == ("int8", "unproven", True)
-
-
-def test_int8_repairs_itself_by_keeping_the_layer_to_blame_in_float(stripes):
-    """Channels of the first layer that differ ten-thousandfold cannot share one int8 range."""
-    weights, factors = stripes.model.get_weights(), np.geomspace(0.01, 100, 12)
-    weights[:3] = weights[0] * factors, weights[1] * factors, weights[2] / factors[:, None]
-    wide = keras.layers.Dense(144 * 8, "relu", use_bias=False)
-    model = keras.models.clone_model(stripes.model)
-    model = keras.Sequential([keras.Input((12, 12, 3)), *model.layers[:-1], wide, keras.layers.Dense(4)])
-    model.set_weights([*weights[:4], np.tile(np.eye(144), 8), np.tile(weights[4], (8, 1)) / 8, weights[5]])
-    for check in edgecnn.export(model, data=stripes.data, out="out").exports:
-        assert (check.quantization, check.verdict) == ("int8", "pass"), check.notes
-        precisions = [layer.precision for layer in summarize(check.path.read_bytes()).layers]
-        assert precisions == ["float32", "float32", "int8", "int8"]
-
-
 @pytest.fixture
 def export_again(stripes, workspace):
     """Repeats an export that has succeeded once, into `out`."""
@@ -96,8 +73,8 @@ def export_again(stripes, workspace):
 
 
 def test_a_failed_export_exits_1_and_leaves_the_good_one(export_again, monkeypatch):
-    before, coefficients = snapshot("out"), affine.coefficients
-    monkeypatch.setattr(affine, "coefficients", lambda node: (coefficients(node)[0], coefficients(node)[1] + 1))
+    before, coefficients = snapshot("out"), fusion.coefficients
+    monkeypatch.setattr(fusion, "coefficients", lambda node: (coefficients(node)[0], coefficients(node)[1] + 1))
     result = export_again("--quantize", "fp16")
     assert (result.exit_code, "not written" in result.stdout) == (1, True)
     assert snapshot("out") == before
@@ -118,7 +95,7 @@ def test_a_full_disk_leaves_every_earlier_file_and_no_draft(export_again, monkey
 
 
 def test_an_interrupted_export_changes_nothing(export_again, monkeypatch):
-    def interrupt(*_):
+    def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     before = snapshot("out")

@@ -1,9 +1,9 @@
 """A traced function as a graph of plain objects, with its weights frozen, which rewrites change in place."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 import tensorflow as tf
@@ -22,10 +22,10 @@ _PASS_THROUGH = ("Identity", "StopGradient", "EnsureShape", "CheckNumerics")
 
 @dataclass(eq=False)
 class Node:
-    """One tensor, and the TensorFlow op that makes it. Two ops are our own.
+    """One tensor, and the TensorFlow op that makes it. Four ops are our own.
 
     `Output` picks output `attrs["index"]` of its input. `Affine` is x * scale + offset, with both constant along all
-    but the last axis; rewrites remove every one.
+    but the last axis. `Gelu` and `HardSwish` are those activations.
     """
 
     op: str
@@ -74,6 +74,34 @@ def layer_name(node_name: str) -> str:
     return scopes[max(0, len(scopes) - 2)]
 
 
+class _HasInputs(Protocol):
+    inputs: list[Any]
+
+
+Vertex = TypeVar("Vertex", bound=_HasInputs)
+
+
+def in_order(last: Vertex, stop_at: Container[Vertex] = ()) -> list[Vertex]:
+    """All that `last` needs, each after its inputs. What lies behind `stop_at` is left out."""
+    ordered: dict[Vertex, None] = {}
+    stack = [last]
+    while stack:
+        missing = [] if stack[-1] in stop_at else [source for source in stack[-1].inputs if source not in ordered]
+        if missing:
+            stack.extend(reversed(missing))
+        else:
+            ordered[stack.pop()] = None
+    return list(ordered)
+
+
+def users_of(vertices: Sequence[Vertex]) -> dict[Vertex, list[Vertex]]:
+    users = defaultdict(list)
+    for vertex in vertices:
+        for source in vertex.inputs:
+            users[source].append(vertex)
+    return users
+
+
 class Graph:
     def __init__(self, image: Node, output: Node, library: Any) -> None:
         self.image, self.output, self._library = image, output, library
@@ -104,57 +132,70 @@ class Graph:
 
     def nodes(self) -> list[Node]:
         """Every node that the output needs, each after its inputs."""
-        ordered: dict[Node, None] = {}
-        stack = [self.output]
-        while stack:
-            missing = [source for source in stack[-1].inputs if source not in ordered]
-            if missing:
-                stack.extend(reversed(missing))
-            else:
-                ordered[stack.pop()] = None
-        return list(ordered)
+        return in_order(self.output)
 
     def users(self) -> dict[Node, list[Node]]:
-        users = defaultdict(list)
-        for node in self.nodes():
-            for source in node.inputs:
-                users[source].append(node)
-        return users
+        return users_of(self.nodes())
 
-    def copy(self) -> Self:
-        copies: dict[Node, Node] = {self.image: self.image}
-        for node in self.nodes():
-            if node is not self.image:
-                inputs = [copies[source] for source in node.inputs]
-                copies[node] = Node(node.op, inputs, dict(node.attrs), node.shape, node.name, node.value, node.is_float)
-        return type(self)(self.image, copies[self.output], self._library)
-
-    def function(self, batch: int | None = None, outputs: Sequence[Node] | None = None) -> Any:
-        """The graph as a `tf.function` of `image`. It returns the output, or a list of `outputs`."""
+    def function(
+        self, batch: int | None = None, outputs: Sequence[Node] | None = None, inputs: Sequence[Node] | None = None
+    ) -> Any:
+        """A `tf.function` of the image or of `inputs`. It returns the output, or a list of `outputs`."""
         definition = tf.compat.v1.GraphDef(library=self._library)
-        names: dict[Node, str] = {}
-        for number, node in enumerate(self.nodes()):
-            if node.op == "Output":
-                names[node] = f"{names[node.inputs[0]]}:{node.attrs['index']}"
-                continue
-            names[node] = f"{node.name or 'constant'}_{number}"
-            attrs = {name: _attr(value) for name, value in node.attrs.items()}
-            if node.value is not None:
-                tensor = tf.make_tensor_proto(node.value)
-                attrs = {"value": _AttrValue(tensor=tensor), "dtype": _AttrValue(type=tensor.dtype)}
-            definition.node.add(
-                name=names[node], op=node.op, input=[names[source] for source in node.inputs], attr=attrs
-            )
+        given, wanted = inputs or [self.image], outputs or [self.output]
+        names: dict[Node, str] = {
+            node: definition.node.add(name=f"input_{number}").name for number, node in enumerate(given)
+        }
+        for placeholder in definition.node:
+            placeholder.op = "Placeholder"
+            placeholder.attr["dtype"].CopyFrom(_FLOAT)
 
-        def run(image: Any) -> Any:
-            wanted = [
-                name if ":" in name else f"{name}:0" for name in (names[node] for node in outputs or [self.output])
-            ]
-            found = tf.graph_util.import_graph_def(definition, {names[self.image]: image}, wanted, name="")
-            return found if outputs else tf.identity(found[0], name="probabilities")
+        def define(last: Node) -> str:
+            for node in in_order(last, stop_at=names):
+                if node in names:
+                    continue
+                if node.op == "Output":
+                    names[node] = f"{names[node.inputs[0]]}:{node.attrs['index']}"
+                elif node.op in ("Affine", "Gelu", "HardSwish"):
+                    names[node] = define(_spelled_out(node))
+                else:
+                    names[node] = f"{node.name or 'constant'}_{len(names)}"
+                    sources = [names[source] for source in node.inputs]
+                    definition.node.add(name=names[node], op=node.op, input=sources, attr=_attrs(node))
+            return names[last]
 
-        signature = tf.TensorSpec((batch, *self.input_shape), tf.float32, "image")
-        return tf.function(run, input_signature=[signature], autograph=False)
+        results = [name if ":" in name else f"{name}:0" for name in map(define, wanted)]
+
+        def run(*tensors: Any) -> Any:
+            feeds = {names[node]: tensor for node, tensor in zip(given, tensors, strict=True)}
+            found = tf.graph_util.import_graph_def(definition, feeds, results, name="")
+            return found if outputs else found[0]
+
+        signature = [tf.TensorSpec((batch, *node.shape[1:]), tf.float32, names[node]) for node in given]
+        return tf.function(run, input_signature=signature, autograph=False)
+
+
+def _spelled_out(node: Node) -> Node:
+    """One of our own ops, in TensorFlow's."""
+    result = source = node.inputs[0]
+    if node.op == "Gelu":
+        # The one spelling that both TFLite's converter and onnxruntime fuse.
+        erf = node.derive("Erf", node.derive("Mul", source, constant(0.5**0.5)))
+        return node.derive("Mul", node.derive("Mul", source, constant(0.5)), node.derive("AddV2", erf, constant(1)))
+    if node.op == "HardSwish":
+        gate = node.derive("Relu6", node.derive("AddV2", source, constant(3)))
+        return node.derive("Mul", node.derive("Mul", source, gate), constant(1 / 6))
+    for op, values, neutral in (("Mul", node.attrs["scale"], 1), ("AddV2", node.attrs["offset"], 0)):
+        if np.any(values != neutral):
+            result = node.derive(op, result, constant(values if np.ptp(values) else values[0]))
+    return result
+
+
+def _attrs(node: Node) -> dict[str, Any]:
+    if node.value is None:
+        return {name: _attr(value) for name, value in node.attrs.items()}
+    tensor = tf.make_tensor_proto(node.value)
+    return {"value": _AttrValue(tensor=tensor), "dtype": _AttrValue(type=tensor.dtype)}
 
 
 _AttrValue = tf.compat.v1.AttrValue

@@ -1,1 +1,1 @@
-"""ONNX: through tf2onnx, then quantized."""
+"""ONNX, in standard ops only."""

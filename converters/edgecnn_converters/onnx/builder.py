@@ -1,22 +1,29 @@
 """Collects the nodes and constants of an ONNX graph, and writes them out as a file without a spare byte."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import count
 from typing import Any
 
 import numpy as np
 import onnx
+from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from edgecnn_converters.onnx.from_tensorflow import IR_VERSION, OPSET
+from edgecnn_converters.quantization.fp16 import is_worth_halving
 from edgecnn_runtime.card import METADATA_KEY, ModelCard
+
+# These load in onnxruntime 1.15 and in browsers.
+OPSET, IR_VERSION = 17, 8
 
 
 class Builder:
-    def __init__(self) -> None:
-        self._nodes: list[onnx.NodeProto] = []
+    """With `fp16`, weights are stored in half the bytes. onnxruntime widens them once on loading."""
+
+    def __init__(self, fp16: bool = False) -> None:
+        self._fp16 = fp16
+        self._nodes: dict[bytes, onnx.NodeProto] = {}
         self._constants: dict[bytes, onnx.TensorProto] = {}
-        # Short names matter: in the smallest nets, tf2onnx's own would be a third of the file.
+        # Short names matter: in the smallest nets, descriptive ones would be a third of the file.
         self._names = (np.base_repr(number, 36) for number in count())
 
     def constant(self, value: Any, dtype: Any = None) -> str:
@@ -25,21 +32,25 @@ class Builder:
         stored.name = stored.name or next(self._names)
         return stored.name
 
-    def add(self, op: str, inputs: Sequence[str], like: onnx.NodeProto | None = None, **attributes: Any) -> str:
-        """A node, with the attributes of `like` and any others. Returns its first output."""
-        return self.add_with_outputs(op, inputs, 1, like.attribute if like else (), **attributes)[0]
+    def weights(self, value: NDArray[Any]) -> str:
+        if self._fp16 and is_worth_halving(value):
+            return self.add("Cast", [self.constant(value, np.float16)], to=onnx.TensorProto.FLOAT)
+        return self.constant(value)
 
-    def add_with_outputs(
-        self, op: str, inputs: Sequence[str], outputs: int, copied: Iterable[onnx.AttributeProto], **attributes: Any
-    ) -> list[str]:
-        node = helper.make_node(op, inputs, [next(self._names) for _ in range(outputs)], **attributes)
-        node.attribute.extend(sorted(filter(_says_something, copied), key=lambda attribute: attribute.name))
-        self._nodes.append(node)
+    def add(self, op: str, inputs: Sequence[str], **attributes: Any) -> str:
+        return self.add_like(helper.make_node(op, [], ["result"], **attributes), inputs)[0]
+
+    def add_like(self, model: onnx.NodeProto, inputs: Sequence[str]) -> list[str]:
+        """A node with the op and attributes of `model`, unless there is one already. Returns its outputs."""
+        node = helper.make_node(model.op_type, inputs, [])
+        node.attribute.extend(sorted(filter(_says_something, model.attribute), key=lambda attribute: attribute.name))
+        node = self._nodes.setdefault(node.SerializeToString(), node)
+        node.output.extend(next(self._names) for _ in model.output[len(node.output) :])
         return list(node.output)
 
     def finish(self, output: str, card: ModelCard) -> bytes:
         needed, nodes = {output}, []
-        for node in reversed(self._nodes):
+        for node in reversed(self._nodes.values()):
             if not needed.isdisjoint(node.output):
                 needed.update(node.input)
                 nodes.append(node)
@@ -59,6 +70,6 @@ class Builder:
 
 
 def _says_something(attribute: onnx.AttributeProto) -> bool:
-    """tf2onnx spells out a convolution's defaults."""
+    """A convolution's defaults need not be spelled out."""
     default = {"dilations": 1, "strides": 1, "pads": 0, "group": 1}.get(attribute.name)
     return default is None or set(attribute.ints or [attribute.i]) != {default}

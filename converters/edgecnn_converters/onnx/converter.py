@@ -1,31 +1,27 @@
 from collections.abc import Iterator
-from functools import cached_property
+from functools import partial
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import NDArray
 
-from edgecnn_converters.converter import Converter, Plan
-from edgecnn_converters.graph.ir import Graph
+from edgecnn_converters.converter import Activations, Converter
+from edgecnn_converters.fused.islands import convert_islands
+from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.onnx.builder import Builder
-from edgecnn_converters.onnx.floats import FloatWriter
 from edgecnn_converters.onnx.from_tensorflow import to_onnx
-from edgecnn_converters.onnx.int8 import WEIGHT_LIMIT, Int8Writer, weighted_layers
-from edgecnn_converters.quantization.calibration import Activations
+from edgecnn_converters.onnx.writer import OnnxWriter
+from edgecnn_converters.quantization.quantizer import SEVEN_BITS
 from edgecnn_runtime.backends.onnx import import_onnxruntime
 from edgecnn_runtime.card import ModelCard
+from edgecnn_runtime.precision import FP16
 
 
 class OnnxConverter(Converter):
     format = "onnx"
-    weight_limit = WEIGHT_LIMIT
-    dense_per_tensor = False
+    weight_scheme = SEVEN_BITS
     thin_channels = (1, 3)
-
-    @cached_property
-    def layers(self) -> dict[str, int]:
-        return weighted_layers(onnx.load_from_string(self._int8_model()))
 
     @staticmethod
     def activations(content: bytes, batches: Iterator[NDArray[Any]]) -> Iterator[Activations]:
@@ -57,21 +53,7 @@ class OnnxConverter(Converter):
                 if name in grids or values.dtype.kind == "f"
             }
 
-    def _convert(self, plan: Plan, card: ModelCard, front_end: Graph | None) -> bytes:
-        builder, pixels = Builder(), "image"
-        if front_end:
-            prepared = FloatWriter(to_onnx(front_end, "The photo front end"), builder).write(pixels)
-            pixels = builder.add("QuantizeLinear", [prepared, builder.constant(1, np.float32)])
-        if plan.precision.integer_arithmetic:
-            model, ranges = self._calibrated(plan)
-            writer: FloatWriter = Int8Writer(onnx.load_from_string(model), builder, ranges, plan)
-        else:
-            writer = FloatWriter(self._float_model, builder, fp16=plan.precision.weight_type == "float16")
-        return builder.finish(writer.write(pixels), card)
-
-    @cached_property
-    def _float_model(self) -> onnx.ModelProto:
-        return to_onnx(self.source.graph, self.source.loaded.name)
-
-    def _prepare_int8(self, graph: Graph) -> bytes:
-        return bytes(to_onnx(graph, self.source.loaded.name).SerializeToString())
+    def _write(self, graph: FusedGraph, card: ModelCard) -> bytes:
+        convert_islands(graph, None, partial(to_onnx, name=self.source.loaded.name), self._islands)
+        builder = Builder(fp16=card.precision == FP16)
+        return builder.finish(OnnxWriter(builder, self._islands).write(graph), card)

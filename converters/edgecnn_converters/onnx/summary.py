@@ -7,7 +7,7 @@ from edgecnn_converters.summary import Layer, ModelSummary, Tensor, count_ops
 # Which of an op's inputs holds its weights.
 _WEIGHTS_AT = {"Conv": 1, "ConvInteger": 1, "Gemm": 1, "MatMul": 1, "MatMulInteger": 1, "QGemm": 3}
 _WEIGHTS_AT |= {"QLinearConv": 3, "QLinearMatMul": 3}
-_HANDS_ON_WEIGHTS = ("Cast", "DequantizeLinear", "Identity", "Reshape", "Transpose")
+_HANDS_ON_WEIGHTS = ("Cast", "DequantizeLinear", "Identity", "Mul", "Reshape", "Transpose")
 # From onnxruntime's compatibility table: the release, and the newest opset and IR version that it reads.
 _RELEASES = (
     ("1.0", 11, 6),
@@ -30,11 +30,14 @@ def summarize_onnx(content: bytes) -> ModelSummary:
     graph = model.graph
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     stored, layers = dict(constants), []
+    dequantized = {node.output[0] for node in graph.node if node.op_type == "DequantizeLinear"}
     for node in graph.node:
-        if node.op_type in _HANDS_ON_WEIGHTS and node.input[0] in stored:
+        if node.op_type in _HANDS_ON_WEIGHTS and all(name in stored for name in filter(None, node.input)):
             stored[node.output[0]] = stored[node.input[0]]
         elif node.op_type in _WEIGHTS_AT and (weights := stored.get(node.input[_WEIGHTS_AT[node.op_type]])) is not None:
-            layers.append(Layer(node.op_type, weights.shape, weights.dtype.name, weights.nbytes))
+            takes_integers = node.op_type not in ("Conv", "Gemm", "MatMul") or node.input[0] in dequantized
+            integers = takes_integers and weights.dtype.kind in "iu"
+            layers.append(Layer(node.op_type, weights.shape, weights.dtype.name, weights.nbytes, integers))
     opset = next(entry.version for entry in model.opset_import if entry.domain in ("", "ai.onnx"))
     able = (release for release, newest, ir in _RELEASES if opset <= newest and model.ir_version <= ir)
     return ModelSummary(

@@ -1,55 +1,126 @@
-"""The range of each activation on real images, which int8 then has 256 steps for."""
+"""What each tensor holds on real images, channel by channel, and how much the answer depends on it."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+import tensorflow as tf
 from numpy.typing import NDArray
 
-Calibration = Literal["minmax", "mse"]
-Range = tuple[float, float]
-Activations = Mapping[str, NDArray[Any]]
+from edgecnn_converters.batches import batches
+from edgecnn_converters.fused.execution import Run
+from edgecnn_converters.fused.ops import UNBOUNDED, FusedGraph, Grid, Op
+from edgecnn_converters.progress import tracked
 
-_VALUES_PER_BATCH = 4_096
+Array = NDArray[np.float32]
 
-
-class Ranges:
-    def __init__(self, batches: Iterable[Activations]) -> None:
-        self._extremes: dict[str, Range] = {}
-        self._samples: dict[str, list[NDArray[Any]]] = defaultdict(list)
-        self._least_tops: dict[str, float] = defaultdict(lambda: math.inf)
-        for number, activations in enumerate(batches):
-            for name, values in activations.items():
-                low, high = self._extremes.get(name, (0.0, 0.0))
-                self._extremes[name] = float(values.min(initial=low)), float(values.max(initial=high))
-                self._least_tops[name] = min(self._least_tops[name], values.reshape(len(values), -1).max(axis=1).min())
-                # An odd stride, since channel counts are even and every channel should be met.
-                stride = values.size // _VALUES_PER_BATCH | 1
-                self._samples[name].append(values.ravel()[number % stride :: stride].copy())
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._extremes
-
-    def of(self, name: str, calibration: Calibration) -> Range:
-        """A range that includes zero and is not empty."""
-        low, high = self._extremes[name]
-        high = max(high, low + 1e-6)
-        if calibration == "minmax":
-            return low, high
-        # Clipping a few outliers buys finer steps for all other values.
-        values = np.concatenate(self._samples[name])
-        values = values[:: values.size // 65_536 | 1]
-        candidates = [(low * share, high * share) for share in 0.85 ** np.arange(14)]
-        return min(candidates, key=lambda limits: _squared_error(values, *limits))
-
-    def of_logits(self, name: str, classes: int) -> Range:
-        """Logits far below every image's highest have no say in the softmax. Finer steps mean fewer ties for first."""
-        low, high = self.of(name, "minmax")
-        return min(0.0, max(low, float(self._least_tops[name]) - math.log(classes / 1e-4))), high
+SATURATION = {"hard_swish": (-3.0, math.inf), "swish": (-7.0, math.inf), "sigmoid": (-6.3, 6.3), "tanh": (-3.2, 3.2)}
+"""Beyond these inputs an activation's output changes by less than a step, so they need not be represented."""
+_SAMPLED_VALUES = 100_000
+_GRADIENT_IMAGES = 16
+_TAIL_PICTURES, _TAIL_SHARE = 8, 0.5
+# Clipping errs in one direction, so its errors add up where those of rounding cancel.
+_CLIPPING_WEIGHT = 4.0
 
 
-def _squared_error(values: NDArray[Any], low: float, high: float) -> float:
-    step = (high - low) / 255
-    return float(np.square(np.rint(values.clip(low, high) / step) * step - values).sum())
+@dataclass(frozen=True)
+class Statistics:
+    low: Array
+    high: Array
+    """For each channel, with room for pictures that go further than the ones seen."""
+    sample: Array
+    """Rows of one value for each channel."""
+    influence: Array
+    """For each channel, the variance that noise of variance 1 on it adds to a logit."""
+
+    def scaled(self, factors: Any) -> Self:
+        return type(self)(self.low * factors, self.high * factors, self.sample * factors, self.influence / factors**2)
+
+    def mapped(self, rising: Callable[[Array], Array]) -> Self:
+        return replace(self, low=rising(self.low), high=rising(self.high), sample=rising(self.sample))
+
+    @cached_property
+    def active_share(self) -> Array:
+        """Zeros are not rounded."""
+        return np.asarray(np.mean(self.sample != 0, axis=0), np.float32)
+
+    def noise(self, grid: Grid) -> float:
+        """The variance that rounding and clipping to this grid add to a logit."""
+        (values, influences), (low, high) = self._outliers, grid.range
+        clipped = influences @ np.square(values - values.clip(low, high)) / len(self.sample)
+        return float(_CLIPPING_WEIGHT * clipped + self.influence @ self.active_share * grid.scale**2 / 12)
+
+    @cached_property
+    def grid(self) -> Grid:
+        """Clipping a few outliers buys finer steps for all other values."""
+        low, high = Grid.spanning(float(self.low.min()), float(self.high.max())).range
+        shares = 0.87 ** np.arange(12)
+        high *= min(shares, key=lambda share: self.noise(Grid.spanning(low, high * share)))
+        low *= min(shares, key=lambda share: self.noise(Grid.spanning(low * share, high)))
+        return Grid.spanning(low, high)
+
+    @cached_property
+    def _outliers(self) -> tuple[Array, Array]:
+        """The values that a grid might clip, and the influence of each."""
+        rows, channels = np.nonzero((self.sample > 0.2 * self.high.max()) | (self.sample < 0.2 * self.low.min()))
+        return self.sample[rows, channels], self.influence[channels]
+
+
+def calibrate(graph: FusedGraph, images: NDArray[np.uint8]) -> dict[Op, Statistics]:
+    ops, users, random = graph.ops(), graph.users(), np.random.default_rng(0)
+    lows, highs, samples = (defaultdict[Op, list[Array]](list) for _ in range(3))
+    for batch in tracked(batches(images), "calibrating"):
+        for op, tensor in Run(ops, batch):
+            values = tf.reshape(tensor, (len(batch), -1, op.shape[-1]))
+            highs[op].append(tf.reduce_max(values, axis=1).numpy())
+            lows[op].append(tf.reduce_min(values, axis=1).numpy() if op.clamp[0] < 0 else 0 * highs[op][-1])
+            rows = np.asarray(memoryview(values)).reshape(-1, op.shape[-1])
+            wanted = max(len(batch), _SAMPLED_VALUES * len(batch) // (len(images) * op.shape[-1]))
+            samples[op].append(rows[random.choice(len(rows), min(len(rows), wanted), replace=False)])
+    try:
+        influences = _influences(graph, images[:_GRADIENT_IMAGES])
+    except (LookupError, tf.errors.OpError):
+        # An op has no gradient. Then each tensor is taken to be worth as much as any other.
+        spreads = {op: np.concatenate(samples[op]).var() + 1e-12 for op in ops}
+        influences = {op: np.full(op.shape[-1], 1 / spreads[op] / op.shape[-1], np.float32) for op in ops}
+    logits, found = graph.layers()[-1], {}
+    for op in ops:
+        limits = np.array(
+            [SATURATION.get(user.kind, UNBOUNDED) for user in users[op] if op is not logits] or [UNBOUNDED]
+        )
+        least, most = max(float(limits[:, 0].min()), op.clamp[0]), min(float(limits[:, 1].max()), op.clamp[1])
+        low, high, sample = (
+            -_reach(-np.concatenate(lows[op])),
+            _reach(np.concatenate(highs[op])),
+            np.concatenate(samples.pop(op)),
+        )
+        found[op] = Statistics(low.clip(least, most), high.clip(least, most), sample.clip(least, most), influences[op])
+    return found
+
+
+def _reach(peaks: Array) -> Array:
+    """How high each channel may go, from its peak in each picture. A long tail among those is taken to go on."""
+    ordered = np.sort(peaks.clip(0), axis=0)[::-1]
+    return np.asarray(ordered[0] + _TAIL_SHARE * (ordered[0] - ordered[min(_TAIL_PICTURES, len(ordered) - 1)]))
+
+
+def _influences(graph: FusedGraph, images: NDArray[np.uint8]) -> dict[Op, Array]:
+    """From the gradient of a random sum of logits: one backward pass tells it for every tensor at once."""
+    ops, logits, random = graph.ops(), graph.layers()[-1], np.random.default_rng(0)
+    sums = {op: np.zeros(op.shape[-1], np.float32) for op in ops}
+    # The tape keeps every tensor, so the batches are smaller.
+    for batch in batches(images, parts=2):
+        run = Run(ops, batch)
+        with tf.GradientTape() as tape:
+            tape.watch(run.values[ops[0]])
+            values = dict(run)
+        mix = tf.constant(random.standard_normal(values[logits].shape, np.float32))
+        for op, gradient in zip(values, tape.gradient(values[logits], list(values.values()), mix), strict=True):
+            if gradient is not None:
+                sums[op] += tf.reduce_sum(tf.square(tf.reshape(gradient, (-1, op.shape[-1]))), axis=0).numpy()
+    # A few pictures do not stir every channel, so none counts for nothing.
+    return {op: (total + 1e-3 * total.mean() + 1e-20) / (len(images) * logits.size) for op, total in sums.items()}

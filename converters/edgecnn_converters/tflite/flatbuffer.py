@@ -55,12 +55,6 @@ def is_constant(model: Any, tensor: Any) -> bool:
     return model.buffers[tensor.buffer].data is not None and len(model.buffers[tensor.buffer].data) > 0
 
 
-def new_operator(model: Any, op: int, source: int, result: int) -> Any:
-    """An op of one input, one output and no options, in its first version."""
-    model.operatorCodes.append(schema.OperatorCodeT(deprecatedBuiltinCode=min(op, 127), builtinCode=op, version=1))
-    return schema.OperatorT(opcodeIndex=len(model.operatorCodes) - 1, inputs=[source], outputs=[result])
-
-
 def add_metadata(model: Any, name: str | bytes, content: bytes) -> None:
     model.buffers.append(schema.BufferT(data=np.frombuffer(content, np.uint8)))
     model.metadata = [*(model.metadata or []), schema.MetadataT(name=name, buffer=len(model.buffers) - 1)]

@@ -22,7 +22,9 @@ def summarize_tflite(content: bytes) -> ModelSummary:
             weights = graph.tensors[widened.get(operator.inputs[1], operator.inputs[1])]
             if is_constant(model, weights):
                 name, size = _OP_NAMES[op_of(model, operator)], len(model.buffers[weights.buffer].data)
-                layers.append(Layer(name, _shape(weights), _TYPE_NAMES[weights.type], size))
+                kind = _TYPE_NAMES[weights.type]
+                integers = "int" in kind and operator.inputs[1] not in widened
+                layers.append(Layer(name, _shape(weights), kind, size, integers))
     sizes = [0 if buffer.data is None else len(buffer.data) for buffer in model.buffers]
     metadata = sum(sizes[entry.buffer] for entry in model.metadata or ())
     grids = [tensor.quantization.scale for tensor in graph.tensors if tensor.quantization]

@@ -1,11 +1,11 @@
-"""Scaling, biases and BatchNorm are all x * scale + offset for each channel. This finds that form, and undoes it."""
+"""Scaling, biases and BatchNorm are all x * scale + offset for each channel. This finds that form."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn_converters.graph.ir import WEIGHTED, Graph, Node, constant
+from edgecnn_converters.graph.ir import Graph, Node
 
 Vector = NDArray[np.float64]
 
@@ -31,33 +31,18 @@ def find_affines(graph: Graph) -> None:
         node.become(affine(source, scale, offset))
 
 
-def lower_affines(graph: Graph) -> None:
-    """Back to TensorFlow's ops.
+def drop_idle_affines(graph: Graph) -> None:
+    """Folding leaves affines that do nothing, or no more than the rounding of 6 * (1 / 6) does."""
 
-    What could not be folded becomes a 1x1 depthwise convolution: in int8 that has a scale for each channel and a 32-bit
-    offset, where a multiplication and an addition would round every channel's constants to the same 8 bits.
-    """
-    past_a_layer: set[Node] = set()
-    for node in graph.nodes():
-        if node.op in WEIGHTED or not past_a_layer.isdisjoint(node.inputs):
-            past_a_layer.add(node)
+    def without(node: Node) -> Node:
         if node.op != "Affine":
-            continue
-        (scale, offset), (result,) = coefficients(node), node.inputs
-        if (
-            node in past_a_layer
-            and len(node.shape) == 4
-            and (np.any(scale != 1) or (offset.any() and result.op not in WEIGHTED))
-        ):
-            kernel = constant(scale.reshape(1, 1, -1, 1))
-            result = node.derive("DepthwiseConv2dNative", result, kernel, strides=[1, 1, 1, 1], padding="VALID")
-        elif np.any(scale != 1):
-            result = node.derive("Mul", result, constant(scale))
-        if np.any(offset):
-            result = node.derive("BiasAdd" if result.op in WEIGHTED else "AddV2", result, constant(offset))
-        node.become(node.derive("Identity", result) if result is node.inputs[0] else result)
+            return node
+        scale, offset = coefficients(node)
+        return node.inputs[0] if np.allclose(scale, 1, rtol=1e-7, atol=0) and not offset.any() else node
+
     for node in graph.nodes():
-        node.inputs = [source.inputs[0] if source.op == "Identity" else source for source in node.inputs]
+        node.inputs = [without(source) for source in node.inputs]
+    graph.output = without(graph.output)
 
 
 def _as_affine(node: Node) -> tuple[Node, Any, Any] | None:

@@ -29,7 +29,7 @@ def make_channels_last(graph: Graph) -> None:
         node.inputs = [_unwrapped(source) for source in node.inputs]
         if node.op == "Transpose" and (order := _order(node)) and node.shape.count(None) == 1:
             moved = [axis for axis in order if node.inputs[0].shape[axis] != 1]
-            if moved == sorted(moved):
+            if moved == sorted(moved) and order != (0, 1, 2, 3):
                 node.become(reshaped(node.inputs[0], node.shape))
 
 

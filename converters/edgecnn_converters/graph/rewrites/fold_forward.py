@@ -14,11 +14,17 @@ def fold_into_layer_after(graph: Graph) -> None:
         if node.op != "Affine" or node.inputs[0].kernel is not None:
             continue
         scale, offset = coefficients(node)
-        last = node
-        while len(users[last]) == 1 and (moved := _through(users[last][0], last, scale, offset)):
-            last, (scale, offset) = users[last][0], moved
-        if len(users[last]) == 1 and _absorb(users[last][0], scale, offset, users):
+        if _fold(node, scale, offset, users):
             node.become(affine(node.inputs[0], 1.0, 0.0))
+        elif node.inputs[0] is graph.image and scale.all() and _fold(node, scale, 0 * offset, users):
+            # Padding keeps the offset out of the layer. Without the scale, it is a shift by whole pixel values.
+            node.become(affine(node.inputs[0], 1.0, offset / scale))
+
+
+def _fold(last: Node, scale: Vector, offset: Vector, users: dict[Node, list[Node]]) -> bool:
+    while len(users[last]) == 1 and (moved := _through(users[last][0], last, scale, offset)):
+        last, (scale, offset) = users[last][0], moved
+    return len(users[last]) == 1 and _absorb(users[last][0], scale, offset, users)
 
 
 def _through(node: Node, source: Node, scale: Vector, offset: Vector) -> tuple[Vector, Vector] | None:
@@ -35,7 +41,7 @@ def _through(node: Node, source: Node, scale: Vector, offset: Vector) -> tuple[V
         return scale, offset
     if node.op == "Mean" and len(source.shape) == 4 and np.array_equal(np.asarray(node.inputs[1].value), (1, 2)):
         return scale, offset
-    if node.op == "Pad" and channels == len(scale) and not offset.any():
+    if node.op in ("Pad", "Mul") and channels == len(scale) and not offset.any():
         return scale, offset
     return None
 

@@ -2,7 +2,7 @@
 
 import math
 
-from edgecnn_converters.graph.ir import Graph, Node, constant
+from edgecnn_converters.graph.ir import Graph, Node
 
 _ROOT_HALF = math.sqrt(0.5)
 
@@ -18,16 +18,6 @@ def find_gelus(graph: Graph) -> None:
                 scale, factors = _as_product(node, ends=(gate, gates[gate]))
                 if len(factors) == 2 and set(factors) == {gate, gates[gate]} and math.isclose(scale, 0.5, rel_tol=1e-6):
                     node.become(node.derive("Gelu", gates[gate]))
-
-
-def lower_gelus(graph: Graph) -> None:
-    """In the one spelling that both TFLite's converter and onnxruntime fuse."""
-    for node in graph.nodes():
-        if node.op == "Gelu":
-            (source,) = node.inputs
-            erf = node.derive("Erf", node.derive("Mul", source, constant(_ROOT_HALF)))
-            half = node.derive("Mul", source, constant(0.5))
-            node.become(node.derive("Mul", half, node.derive("AddV2", erf, constant(1))))
 
 
 def _gated_by(node: Node) -> Node | None:

@@ -1,0 +1,1 @@
+"""The graph as files compute it: each layer is one op, with its padding, bias and ReLU."""

@@ -1,0 +1,39 @@
+"""The parts of a graph that a format's general converter has to make. All of one traced graph go in one call."""
+
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from edgecnn_converters.fused.ops import PIXELS, FusedGraph, Island, Op
+from edgecnn_converters.graph.ir import Graph, Node
+
+Model = TypeVar("Model")
+
+
+class Converted(NamedTuple, Generic[Model]):
+    model: Model
+    """Its inputs are called input_0, input_1 and so on."""
+    inputs: dict[Node, str]
+    outputs: list[Node]
+
+
+def convert_islands(
+    graph: FusedGraph, batch: int | None, convert: Callable[[Any], Model], known: dict[Graph, Converted[Model]]
+) -> None:
+    """Adds to `known`, which serves every precision, since islands stay float."""
+    islands: list[Island] = [op.setting for op in graph.ops() if op.kind == "tensorflow"]
+    for traced in dict.fromkeys(island.graph for island in islands if island.graph not in known):
+        own = [island for island in islands if island.graph is traced]
+        inputs = list(dict.fromkeys(node for island in own for node in island.inputs))
+        outputs = [island.output for island in own]
+        names = {node: f"input_{number}" for number, node in enumerate(inputs)}
+        known[traced] = Converted(convert(traced.function(batch, outputs, inputs)), names, outputs)
+
+
+def with_front_end(graph: FusedGraph, front_end: Graph) -> FusedGraph:
+    """A copy that takes what `front_end` takes, and runs that in float."""
+    graph = graph.copy()
+    photo, image = Op("image", [], front_end.input_shape, grid=PIXELS), graph.ops()[0]
+    island = Island(front_end, (front_end.image,), front_end.output)
+    prepared = Op("tensorflow", [Op("dequantize", [photo], photo.shape)], image.shape, setting=island)
+    image.become(Op("quantize", [prepared], image.shape, grid=PIXELS))
+    return graph

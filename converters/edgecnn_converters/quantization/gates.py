@@ -1,0 +1,56 @@
+"""Lets channels be equalized around a swish, which no scale passes through.
+
+It is written as x times its gate. The gate gets x through a 1x1 depthwise layer, which can undo each channel's scale.
+That is one op more, so it is done only where the swish is a main source of noise.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from edgecnn_converters.fused.ops import RELU6, FusedGraph, Op
+from edgecnn_converters.quantization.calibration import SATURATION, Statistics
+from edgecnn_converters.quantization.equalization import equalize
+
+_LEAST_SHARE_OF_NOISE = 0.02
+_ROUNDS = 3
+
+
+def split_noisy_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> None:
+    # Several rounds, since one bad tensor can hide all others.
+    for _ in range(_ROUNDS):
+        users = graph.users()
+        noise = {op: statistics[op].noise(statistics[op].grid) for op in graph.ops()[2:]}
+        least = _LEAST_SHARE_OF_NOISE * sum(noise.values())
+        swishes = [op for op in noise if op.kind in ("swish", "hard_swish") and _follows_a_convolution(op, users)]
+        if not (noisy := [op for op in swishes if noise[op] + noise[op.inputs[0]] > least]):
+            return
+        for op in noisy:
+            _split(op, statistics)
+        equalize(graph, statistics)
+
+
+def _follows_a_convolution(op: Op, users: dict[Op, list[Op]]) -> bool:
+    (source,) = op.inputs
+    return source.kind == "conv" and source.clamp[0] < 0 and len(users[source]) == 1
+
+
+def _split(op: Op, statistics: dict[Op, Statistics]) -> None:
+    (source,), ones = op.inputs, np.ones(op.shape[-1], np.float32)
+    values = statistics[source]
+    values = replace(values, influence=statistics[op].influence * np.square(values.sample).mean(axis=0))
+    if op.kind == "hard_swish":
+        # x / 6 times relu6(x + 3)
+        source.kernel, source.bias = source.weights / 6, np.asarray(source.bias) / 6
+        statistics[source] = statistics[source].scaled(1 / 6)
+        gate = Op("conv", [source], op.shape, op.name, 6 * ones.reshape(1, 1, 1, -1), bias=3 * ones, clamp=RELU6)
+        statistics[gate] = values.mapped(lambda x: (x / 6 + 0.5).clip(0, 1)).scaled(6)
+        statistics[gate] = replace(statistics[gate], low=0 * ones)
+    else:
+        restored = Op("conv", [source], op.shape, op.name, ones.reshape(1, 1, 1, -1), bias=0 * ones)
+        gate = Op("sigmoid", [restored], op.shape, op.name)
+        statistics[gate] = values.mapped(lambda x: 1 / (1 + np.exp(-x)))
+        slopes = statistics[gate].sample * (1 - statistics[gate].sample)
+        influence = statistics[op].influence * np.square(values.sample * slopes).mean(axis=0)
+        statistics[restored] = replace(values.mapped(lambda x: x.clip(*SATURATION["sigmoid"])), influence=influence)
+    op.kind, op.inputs = "mul", [source, gate]
