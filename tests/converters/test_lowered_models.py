@@ -4,16 +4,18 @@ import keras
 import numpy as np
 import pytest
 import tensorflow as tf
+from ai_edge_litert.interpreter import Interpreter
 from keras import layers
 from keras.src.applications.convnext import LayerScale, StochasticDepth
 
+import edgecnn
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.formats import CONVERTERS
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.loading import load_model
 from edgecnn_runtime import Classifier
-from edgecnn_runtime.precision import FLOAT
+from edgecnn_runtime.precision import FLOAT, INT8
 from specimens import source_of, with_random_weights
 
 PICTURES = synthetic_pictures((6, 6, 3), 5)
@@ -98,6 +100,23 @@ def test_pruned_saved_model_exports_with_its_mask_applied(tmp_path):
     assert_exports(tmp_path, tf.nn.softmax(rows @ kernel.clip(0)))
 
 
+@pytest.mark.parametrize(("input_range", "roundings"), [(1.0, 1), (1.9, 2)], ids=["as the pixels", "coarser"])
+def test_quantization_aware_saved_model_exports_as_int8_with_its_learnt_ranges(tmp_path, input_range, roundings):
+    rounded = tf.quantization.fake_quant_with_min_max_vars
+
+    def trained(rows, kernel):
+        weights = rounded(tf.clip_by_value(kernel, -2, 2) / 8, -0.25, 0.25, narrow_range=True)
+        return rounded(rounded(rows, 0.0, input_range) @ weights, -1.0, 1.55)
+
+    rows, kernel = save_function(tmp_path, lambda rows, module: trained(rows, module.kernel))
+    source = source_of(tmp_path)
+    assert [node.op for node in source.graph.nodes()].count("FakeQuantWithMinMaxVars") == roundings
+    content = CONVERTERS["tflite"](source, PICTURES).convert(Plan(INT8))
+    grids = [tensor["quantization"] for tensor in Interpreter(model_content=content).get_tensor_details()]
+    assert (pytest.approx(0.01), 100 - 128) in grids
+    np.testing.assert_allclose(Classifier(content).run(PICTURES), tf.nn.softmax(trained(rows, kernel)), atol=3e-3)
+
+
 @pytest.mark.parametrize("half", [tf.float16, tf.bfloat16])
 def test_mixed_precision_saved_model_exports_in_float32(tmp_path, half):
     rows, kernel = save_function(tmp_path, lambda rows, net: tf.cast(rows, half) @ tf.cast(net.kernel, half) * 0.5)
@@ -124,3 +143,13 @@ def test_loop_past_the_limit_is_refused():
     net = keras.Sequential([keras.Input((40, 40, 1)), layers.Reshape((1600, 1)), layers.SimpleRNN(2)])
     with pytest.raises(ConversionError, match="more than 1,024 steps"):
         _ = source_of(net).graph
+
+
+@pytest.mark.parametrize(
+    ("name", "listed"),
+    [("gelu.keras", 42.2), ("recurrent.keras", 41.2), ("quantization_aware", 45.7), ("pruned", 42.2)],
+)
+def test_outside_model_keeps_its_listed_accuracy_in_both_formats(outside, outside_data, tmp_path, name, listed):
+    result = edgecnn.export(outside.parent / "cases" / name, data=outside_data("cifar10"), out=tmp_path)
+    assert result.verdict == "pass"
+    assert [100 * check.accuracy for check in result.exports] == pytest.approx([listed] * 2, abs=0.5)

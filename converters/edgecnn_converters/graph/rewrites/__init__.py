@@ -11,6 +11,7 @@ from edgecnn_converters.graph.rewrites.fold_forward import fold_into_layer_after
 from edgecnn_converters.graph.rewrites.gelu import find_gelus
 from edgecnn_converters.graph.rewrites.global_pools import make_global_pools_means
 from edgecnn_converters.graph.rewrites.hard_swish import find_hard_swishes
+from edgecnn_converters.graph.rewrites.input_rounding import drop_input_rounding
 from edgecnn_converters.graph.rewrites.reshapes import make_reshapes_static
 from edgecnn_converters.graph.rewrites.shared_dense import merge_shared_dense_layers
 from edgecnn_converters.graph.rewrites.splits import make_splits_slices
@@ -25,6 +26,7 @@ REWRITES = (
     find_dilations,
     find_gelus,
     find_affines,
+    drop_input_rounding,
     find_hard_swishes,
     fold_channel_flips,
     drop_idle_affines,
