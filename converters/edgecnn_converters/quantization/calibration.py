@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -24,7 +24,7 @@ _SAMPLED_VALUES = 100_000
 _GRADIENT_IMAGES = 16
 _TAIL_PICTURES, _TAIL_SHARE = 8, 0.5
 # Clipping errs in one direction, so its errors add up where those of rounding cancel.
-_CLIPPING_WEIGHT = 4.0
+_CLIPPING_WEIGHT, _PEAK_WEIGHT = 4.0, 30.0
 
 
 @dataclass(frozen=True)
@@ -34,14 +34,19 @@ class Statistics:
     """For each channel, with room for pictures that go further than the ones seen."""
     sample: Array
     """Rows of one value for each channel."""
+    peaks: Array
+    """Rows of each picture's lowest and highest values, which a sample would mostly miss."""
+    places: int
+    """How many values each channel has in one picture."""
     influence: Array
     """For each channel, the variance that noise of variance 1 on it adds to a logit."""
 
     def scaled(self, factors: Any) -> Self:
-        return type(self)(self.low * factors, self.high * factors, self.sample * factors, self.influence / factors**2)
+        return replace(self.mapped(lambda values: values * factors), influence=self.influence / factors**2)
 
     def mapped(self, rising: Callable[[Array], Array]) -> Self:
-        return replace(self, low=rising(self.low), high=rising(self.high), sample=rising(self.sample))
+        low, high, sample, peaks = map(rising, (self.low, self.high, self.sample, self.peaks))
+        return replace(self, low=low, high=high, sample=sample, peaks=peaks)
 
     @cached_property
     def active_share(self) -> Array:
@@ -50,24 +55,28 @@ class Statistics:
 
     def noise(self, grid: Grid) -> float:
         """The variance that rounding and clipping to this grid add to a logit."""
-        (values, influences), (low, high) = self._outliers, grid.range
-        clipped = influences @ np.square(values - values.clip(low, high)) / len(self.sample)
-        return float(_CLIPPING_WEIGHT * clipped + self.influence @ self.active_share * grid.scale**2 / 12)
+        (values, weights), (low, high) = self._outliers, grid.range
+        clipped = weights @ np.square(values - values.clip(low, high))
+        return float(clipped + self.influence @ self.active_share * grid.scale**2 / 12)
 
     @cached_property
     def grid(self) -> Grid:
         """Clipping a few outliers buys finer steps for all other values."""
         low, high = Grid.spanning(float(self.low.min()), float(self.high.max())).range
-        shares = 0.87 ** np.arange(12)
+        shares = 0.87 ** np.arange(9)
         high *= min(shares, key=lambda share: self.noise(Grid.spanning(low, high * share)))
         low *= min(shares, key=lambda share: self.noise(Grid.spanning(low * share, high)))
         return Grid.spanning(low, high)
 
     @cached_property
     def _outliers(self) -> tuple[Array, Array]:
-        """The values that a grid might clip, and the influence of each."""
-        rows, channels = np.nonzero((self.sample > 0.2 * self.high.max()) | (self.sample < 0.2 * self.low.min()))
-        return self.sample[rows, channels], self.influence[channels]
+        """The values that a grid might clip, and how much each counts."""
+        values, weights = [], []
+        for rows, weight in ((self.sample, _CLIPPING_WEIGHT), (self.peaks, _PEAK_WEIGHT / self.places)):
+            row, channel = np.nonzero((rows > 0.3 * self.high.max()) | (rows < 0.3 * self.low.min()))
+            values.append(rows[row, channel])
+            weights.append(self.influence[channel] * (weight / len(rows)))
+        return np.concatenate(values), np.concatenate(weights)
 
 
 def calibrate(graph: FusedGraph, images: NDArray[np.uint8]) -> dict[Op, Statistics]:
@@ -93,12 +102,10 @@ def calibrate(graph: FusedGraph, images: NDArray[np.uint8]) -> dict[Op, Statisti
             [SATURATION.get(user.kind, UNBOUNDED) for user in users[op] if op is not logits] or [UNBOUNDED]
         )
         least, most = max(float(limits[:, 0].min()), op.clamp[0]), min(float(limits[:, 1].max()), op.clamp[1])
-        low, high, sample = (
-            -_reach(-np.concatenate(lows[op])),
-            _reach(np.concatenate(highs[op])),
-            np.concatenate(samples.pop(op)),
-        )
-        found[op] = Statistics(low.clip(least, most), high.clip(least, most), sample.clip(least, most), influences[op])
+        low, high, sample = (np.concatenate(parts.pop(op)) for parts in (lows, highs, samples))
+        peaks, places = np.concatenate([low, high]), op.size // op.shape[-1]
+        seen = Statistics(-_reach(-low), _reach(high), sample, peaks, places, influences[op])
+        found[op] = seen.mapped(partial(np.clip, min=least, max=most))
     return found
 
 

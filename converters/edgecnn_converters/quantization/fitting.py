@@ -29,7 +29,7 @@ _MOST_BYTES = 60_000_000
 # Beyond this many inputs to a unit, the matrix algebra takes longer than the rest of an export.
 _MOST_INPUTS = 4_700
 _LEAST_ROWS, _ROWS_PER_INPUT = 2_048, 8
-_RIDGE, _RIDGE_PER_UNKNOWN = 0.01, 4.0
+_RIDGE, _RIDGE_PER_UNKNOWN = 0.01, 16.0
 
 
 class _Stream:
