@@ -182,7 +182,11 @@ def test_int8_onnx_stays_on_integer_kernels_that_cannot_saturate(digit_exports, 
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "optimized.onnx"), 3
     onnxruntime.InferenceSession(digit_exports / "model.onnx", options)
-    ops = [node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node if node.op_type != "Reshape"]
+    ops = [
+        node.op_type
+        for node in onnx.load(options.optimized_model_filepath).graph.node
+        if node.op_type not in ("Reshape", "Flatten")
+    ]
     assert ops == ["QLinearConv"] * 4 + ["QGemm", "Softmax"]
     model = onnx.load(digit_exports / "model.onnx")
     weights = [onnx.numpy_helper.to_array(t) for t in model.graph.initializer if t.data_type == onnx.TensorProto.INT8]
@@ -216,4 +220,4 @@ def test_the_tiny_recipe_fits_into_11_kb_of_onnx():
     net = build_net(RECIPES["tiny"], Task((28, 28, 1), 10, strokes=True))
     net.set_weights([np.random.default_rng(0).uniform(0.01, 0.1, weights.shape) for weights in net.get_weights()])
     converter = CONVERTERS["onnx"](source_of(net, "0..255"), synthetic_pictures((28, 28, 1), 4))
-    assert len(converter.convert(Plan(INT8))) < 11_500
+    assert len(converter.convert(Plan(INT8))) <= 11_000

@@ -114,6 +114,8 @@ class OnnxWriter:
                 return self._add("Slice", [source, *map(self._constant, window)])
             case "transpose":
                 return self._add("Transpose", [source], perm=[0, *(axis + 1 for axis in op.setting)])
+        if len(op.shape) == 1:
+            return self._add("Flatten", [source])
         return self._add("Reshape", [source, self._constant([-1, *op.shape], np.int64)])
 
     def _parameters(self, layer: Op, order: tuple[int, ...], output_axis: int) -> list[str]:
@@ -122,20 +124,24 @@ class OnnxWriter:
             return [self._builder.weights(kernel), self._builder.weights(np.asarray(layer.bias))]
         if not layer.grid:
             # Not DequantizeLinear, which onnxruntime would run for every picture. These two it folds on loading.
-            by_output = layer.steps.reshape(-1, *[1] * (kernel.ndim - 1 - output_axis))
+            shaped = layer.steps.reshape(-1, *[1] * (kernel.ndim - 1 - output_axis))
             widened = self._add("Cast", [self._constant(kernel)], to=onnx.TensorProto.FLOAT)
-            return [self._add("Mul", [widened, self._constant(by_output)]), self._constant(layer.bias)]
-        (bias, _), steps, source = layer.integer_bias, self._constant(layer.steps), layer.inputs[0].grid
+            return [self._add("Mul", [widened, self._constant(shaped)]), self._constant(layer.bias)]
+        (bias, units), steps, source = layer.integer_bias, layer.steps, layer.inputs[0].grid
         assert source
-        # Worked out on loading, which in the smallest nets spares a thirtieth of the file.
-        units = self._add("Mul", [steps, self._constant(source.scale, np.float32)])
-        if layer.kind == "dense":
-            # onnxruntime fuses a Gemm only where the zero points are spelled out.
-            zeros = self._constant(np.zeros(len(bias), np.int8))
-            weights = self._add("DequantizeLinear", [self._constant(kernel), steps, zeros])
+        if np.ptp(steps) == 0:
+            steps, scales, by_output = steps[0], self._constant(units[0]), {}
         else:
-            weights = self._add("DequantizeLinear", [self._constant(kernel), steps], axis=0)
-        return [weights, self._add("DequantizeLinear", [self._constant(bias), units], axis=0)]
+            # Worked out on loading, which spares four bytes an output.
+            scales = self._add("Mul", [self._constant(steps), self._constant(source.scale, np.float32)])
+            by_output = {"axis": 0}
+        weights = [self._constant(kernel), self._constant(steps)]
+        # onnxruntime fuses a Gemm only where the zero points are spelled out.
+        zeros = [self._constant(np.zeros_like(steps, np.int8))] if layer.kind == "dense" else []
+        return [
+            self._add("DequantizeLinear", [*weights, *zeros], **({} if output_axis else by_output)),
+            self._add("DequantizeLinear", [self._constant(bias), scales], **by_output),
+        ]
 
     def _hard_gate(self, source: str, grid: Grid, three: int) -> str:
         """relu6(x + 3) / 6 is the same bytes, clipped, on another grid. onnxruntime has no integer HardSwish."""

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +21,8 @@ SEVEN_BITS = WeightScheme(limit=63)
 # Per-channel dense weights break NNAPI and older TFLite Micro, and no version stamp warns of it.
 ONE_STEP_A_DENSE_LAYER = WeightScheme(dense_per_tensor=True)
 _SCHEMES = (SEVEN_BITS, ONE_STEP_A_DENSE_LAYER)
+# In ONNX, the scales of each output of so small a net are a twenty-fifth of the file.
+_MOST_WEIGHTS_OF_A_TINY_NET = 10_000
 _SHARE_LEFT_IN_FLOAT = 0.01
 _MARGIN = 1.1
 
@@ -38,7 +41,9 @@ class Quantizer:
         if float_layers not in self._int8:
             graph, _ = self._equalized
             placed = Placement(graph, self._grids, float_layers).graph
-            fitted = fit(graph, placed, self.images, _SCHEMES, float_layers)
+            is_tiny = self.layer_sizes.total() <= _MOST_WEIGHTS_OF_A_TINY_NET
+            schemes = (replace(SEVEN_BITS, evened_up_to=4.0 * is_tiny), ONE_STEP_A_DENSE_LAYER)
+            fitted = fit(graph, placed, self.images, schemes, float_layers)
             self._int8[float_layers] = dict(zip(_SCHEMES, fitted, strict=True))
         return self._int8[float_layers][scheme]
 

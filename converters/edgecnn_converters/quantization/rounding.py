@@ -20,6 +20,8 @@ class WeightScheme:
     limit: int = 127
     """The largest integer. Depthwise kernels always take 127."""
     dense_per_tensor: bool = False
+    evened_up_to: float = 0.0
+    """A layer has one step for all outputs if its largest is no more than this many times its typical one."""
 
     def limit_for(self, layer: Op) -> int:
         return 127 if layer.is_depthwise else self.limit
@@ -32,7 +34,9 @@ class WeightScheme:
         steps: Array = (
             np.maximum(peaks / self.limit_for(layer), least).clip(1e-8 * peaks.max() + 1e-20).astype(np.float32)
         )
-        return np.full_like(steps, steps.max() if self.dense_per_tensor and layer.kind == "dense" else steps)
+        is_even = steps.max() <= self.evened_up_to * np.median(steps)
+        shared = is_even or (self.dense_per_tensor and layer.kind == "dense")
+        return np.full_like(steps, steps.max() if shared else steps)
 
 
 def as_matrices(layer: Op) -> Array:
@@ -72,6 +76,8 @@ def round_for_inputs(layer: Op, schemes: Sequence[WeightScheme], covariance: Arr
     integers = round_with_gptq(wanted.reshape(groups, inputs, -1), covariance, limits).reshape(wanted.shape)
     if len(shares) > 1:
         errors = ((integers - wanted) * steps).reshape(groups, inputs, -1)
-        best = (errors * (damped(covariance, 0.01) @ errors)).sum(axis=1).reshape(steps.shape).argmin(3, keepdims=True)
+        harm = (errors * (damped(covariance, 0.01) @ errors)).sum(axis=1).reshape(steps.shape)
+        is_shared = np.ptp(steps, axis=(0, 4), keepdims=True) == 0
+        best = np.where(is_shared, harm.sum(axis=(0, 4), keepdims=True), harm).argmin(3, keepdims=True)
         integers, steps = np.take_along_axis(integers, best, 3), np.take_along_axis(steps, best, 3)
     return [(as_kernel(integers[:, :, n, 0], layer), steps[:, 0, n, 0].ravel()) for n in range(len(schemes))]
