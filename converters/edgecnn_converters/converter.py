@@ -39,8 +39,8 @@ class Converter(ABC):
 
     format: ClassVar[Format]
     weight_scheme: ClassVar[WeightScheme]
-    thin_channels: ClassVar[tuple[int, ...]]
-    """The numbers of input channels with which this format's kernels gain from a thickened convolution."""
+    pixels_at_once: ClassVar[Mapping[int, int]]
+    """What this format's kernels are quickest with in a first convolution, by its number of input channels."""
 
     def __init__(
         self, source: SourceModel, calibration: Quantizer | NDArray[np.uint8] | None = None, thicken: bool = True
@@ -54,7 +54,7 @@ class Converter(ABC):
     def convert(self, plan: Plan, front_end: Graph | None = None) -> bytes:
         """A finished file. With a `front_end`, it takes what that takes, and has it inside in float."""
         card, graph = replace(self.source.card, quantization=plan.precision.name), self._graph(plan).copy()
-        thicken_thin_convolutions(graph, self.thin_channels if self._thicken else ())
+        thicken_thin_convolutions(graph, self.pixels_at_once if self._thicken else {})
         widen_shifts(graph, in_float_too=self.format == "tflite")
         if front_end:
             graph = with_front_end(graph, front_end)

@@ -5,32 +5,31 @@ runs over groups and gives the outputs of a whole group at once, which are again
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from edgecnn_converters.fused.ops import FusedGraph, Op, Window
 
-# How many channels an int8 dot product takes at once.
-_LANES = 4
 # The new kernel is mostly zeros, so it is larger. It may add this share to the model's weights.
 _MOST_GROWTH = 0.1
 
 
-def thicken_thin_convolutions(graph: FusedGraph, thin: tuple[int, ...]) -> None:
-    """`thin` is the numbers of input channels for which it pays."""
+def thicken_thin_convolutions(graph: FusedGraph, pixels: Mapping[int, int]) -> None:
+    """`pixels` is how many to take at once, for each number of input channels with which it pays."""
     room = _MOST_GROWTH * sum(layer.weights.size for layer in graph.layers())
     for layer in graph.layers():
         is_plain = layer.kind == "conv" and layer.groups == 1 and layer.window.dilations == (1, 1)
-        if layer.grid and is_plain and layer.inputs[0].shape[2] in thin:
-            _thicken(layer, room)
+        if layer.grid and is_plain and layer.inputs[0].shape[2] in pixels:
+            _thicken(layer, pixels[layer.inputs[0].shape[2]], room)
 
 
-def _thicken(conv: Op, room: float) -> None:
+def _thicken(conv: Op, pixels: int, room: float) -> None:
     (source,), kernel = conv.inputs, np.asarray(conv.kernel)
     (height, width, channels), (rows, columns, filters) = source.shape, conv.shape
     (row_stride, stride), (row_padding, (left, _)) = conv.window.strides, conv.window.padding
-    group = math.lcm(_LANES, stride)
+    group = math.lcm(pixels, stride)
     if width % group:
         return
     per_group = group // stride

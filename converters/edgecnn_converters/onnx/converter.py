@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from edgecnn_runtime.precision import FP16
 class OnnxConverter(Converter):
     format = "onnx"
     weight_scheme = SEVEN_BITS
-    thin_channels = (1, 3)
+    pixels_at_once = MappingProxyType({1: 4, 3: 4})
 
     @staticmethod
     def activations(content: bytes, batches: Iterator[NDArray[Any]]) -> Iterator[Activations]:

@@ -12,21 +12,28 @@ from edgecnn_converters.fused.ops import RELU6, FusedGraph, Op
 from edgecnn_converters.quantization.calibration import SATURATION, Statistics
 from edgecnn_converters.quantization.equalization import equalize
 
-_LEAST_SHARE_OF_NOISE = 0.02
+_LEAST_SHARE_OF_NOISE, _DECISIVE_SHARE = 0.02, 0.3
 _ROUNDS = 3
+# The op more costs time by the value, so smooth swishes are split up to this share of all values that layers compute.
+# A hard-swish is even quicker split, as neither XNNPACK nor onnxruntime has an integer kernel for it.
+_MOST_SHARE_OF_VALUES = 0.17
 
 
 def split_noisy_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> None:
+    room = _MOST_SHARE_OF_VALUES * sum(layer.size for layer in graph.layers())
     # Several rounds, since one bad tensor can hide all others.
     for _ in range(_ROUNDS):
-        users = graph.users()
-        noise = {op: statistics[op].noise(statistics[op].grid) for op in graph.ops()[2:]}
-        least = _LEAST_SHARE_OF_NOISE * sum(noise.values())
-        swishes = [op for op in noise if op.kind in ("swish", "hard_swish") and _follows_a_convolution(op, users)]
-        if not (noisy := [op for op in swishes if noise[op] + noise[op.inputs[0]] > least]):
+        users, noise = graph.users(), {op: statistics[op].noise(statistics[op].grid) for op in graph.ops()[2:]}
+        total, before = sum(noise.values()) + 1e-30, len(noise)
+        swishes = (op for op in noise if op.kind in ("swish", "hard_swish") and _follows_a_convolution(op, users))
+        shares = {op: (noise[op] + noise[op.inputs[0]]) / total for op in swishes}
+        for op in sorted(shares, key=lambda op: shares[op] / op.size, reverse=True):
+            cost = op.size if op.kind == "swish" else 0
+            if shares[op] > _DECISIVE_SHARE or (shares[op] > _LEAST_SHARE_OF_NOISE and cost <= room):
+                room -= cost
+                _split(op, statistics)
+        if len(graph.ops()[2:]) == before:
             return
-        for op in noisy:
-            _split(op, statistics)
         equalize(graph, statistics)
 
 

@@ -1,6 +1,7 @@
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from edgecnn_runtime.precision import FP16
 class TfliteConverter(Converter):
     format = "tflite"
     weight_scheme = ONE_STEP_A_DENSE_LAYER
-    thin_channels = (1,)
+    pixels_at_once = MappingProxyType({1: 4, 3: 2})
 
     @staticmethod
     def activations(content: bytes, batches: Iterator[NDArray[Any]]) -> Iterator[Activations]:
