@@ -31,11 +31,11 @@ class Runtime:
     files: tuple[str, ...] = FILES
 
 
-def run_in_python(python: Sequence[str | Path], file: Path, images: np.ndarray) -> np.ndarray:
+def run_in_python(driver: Sequence[str | Path], file: Path, images: np.ndarray) -> np.ndarray:
     with tempfile.TemporaryDirectory() as folder:
         given, answered = Path(folder, "images.npy"), Path(folder, "outputs.npy")
         np.save(given, images)
-        done = subprocess.run([*python, DRIVERS / "plain.py", file, given, answered], capture_output=True, text=True)
+        done = subprocess.run([*driver, file, given, answered], capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(done.stderr)
         return np.load(answered)
@@ -70,7 +70,14 @@ def run_in_chromium(file: Path, images: np.ndarray) -> np.ndarray:
 
 
 def _python(name: str, *command: str | Path) -> Runtime:
-    return Runtime(name, partial(run_in_python, command), bool(shutil.which(command[0])) and Path(command[-1]).exists())
+    is_installed = bool(shutil.which(command[0])) and Path(command[-1]).exists()
+    return Runtime(name, partial(run_in_python, (*command, DRIVERS / "plain.py")), is_installed)
+
+
+def _consumer(name: str, files: tuple[str, ...]) -> Runtime:
+    python = HOME / "consumers/bin/python"
+    driver = python, DRIVERS / "other_consumers.py", name.lower()
+    return Runtime(name, partial(run_in_python, driver), python.exists(), files)
 
 
 _ARM = HOME / "arm64"
@@ -92,6 +99,9 @@ RUNTIMES = {
         run_in_chromium,
         NODE_MODULES.exists() and bool(shutil.which("chromium")),
     ),
+    "openvino": _consumer("OpenVINO", FILES),
+    # Its TFLite reader lacks common ops.
+    "opencv": _consumer("OpenCV", ("model.onnx", "model.photo.onnx")),
     "micro": Runtime(
         "TFLite Micro, on the host",
         lambda file, images: run_on_micro(file.read_bytes(), images).probabilities,

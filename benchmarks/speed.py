@@ -23,7 +23,6 @@ import edgecnn
 import edgecnn.exporting.job  # Imported ahead, as the stock side's libraries are.
 from edgecnn.data import open_data
 from edgecnn_converters.conventions import InputConvention
-from edgecnn_converters.loading import load_model
 
 RECIPES = ("edge", "two-conv", "three-conv", "one-conv", "lenet")
 ROUNDS, SECONDS_A_TURN = 25, 0.01
@@ -45,24 +44,17 @@ def export_both_ways(net: Net, folder: Path) -> tuple[np.ndarray, np.ndarray]:
     result = edgecnn.export(net.model, input="tensor", data=net.data, scale=net.scale, out=folder, force=True)
     middle = time.perf_counter()
 
-    model, data = load_model(net.model).keras_model, open_data(net.data)
-    pixels = [split.pixels(model.input_shape[1:]) for split in (data.train.balanced_sample(500), data.test)]
-    calibration, test = map(InputConvention.parse(net.scale).apply, pixels)
-    tflite = stock.to_int8_tflite(model, calibration, folder / "stock.tflite")
-    onnx = stock.to_int8_onnx(stock.to_float_onnx(model, folder / "float.onnx"), calibration, folder / "stock.onnx")
-    outputs = {
-        "Keras": model.predict(test, 256, verbose=0),
-        "TFLite": np.concatenate(list(map(stock.plain_litert(tflite), stock.quantized_for(tflite, test)[:, None]))),
-        "ONNX": np.concatenate(list(map(stock.plain_onnxruntime(onnx), np.array_split(test, 50)))),
-    }
+    answers = stock.whole_route(net.model, net.data, net.scale, folder, calibration_images=500)
     end = time.perf_counter()
 
-    theirs = (f"{name} {np.mean(scores.argmax(axis=1) == data.test.labels):.2%}" for name, scores in outputs.items())
+    test = open_data(net.data).test
+    theirs = (f"{name} {np.mean(given == test.labels):.2%}" for name, given in answers.items())
     ours = (f"{check.format} {check.quantization} {check.accuracy:.2%} {check.bytes:,} B" for check in result.exports)
     print(f"{net.name}: ours in {middle - start:.1f} s ({', '.join(ours)})")
-    sizes = f"{tflite.stat().st_size:,} and {onnx.stat().st_size:,} B"
+    sizes = " and ".join(f"{(folder / name).stat().st_size:,} B" for name in ("stock.tflite", "stock.onnx"))
     print(f"  stock in {end - middle:.1f} s ({', '.join(theirs)}; {sizes})", flush=True)
-    return pixels[1][:64], test[:64]
+    pixels = result.exports[0].predictions.images[:64]
+    return pixels, InputConvention.parse(net.scale).apply(pixels)
 
 
 def contenders(folder: Path, pixels: np.ndarray, scaled: np.ndarray) -> Calls:

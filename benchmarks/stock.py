@@ -18,8 +18,15 @@ import numpy as np  # noqa: E402
 import onnxruntime  # noqa: E402
 import tensorflow as tf  # noqa: E402
 import tf2onnx  # noqa: E402
+from ai_edge_litert import schema_py_generated as schema  # noqa: E402
 from ai_edge_litert.interpreter import Interpreter  # noqa: E402
 from onnxruntime.quantization import CalibrationDataReader, quant_pre_process, quantize_static  # noqa: E402
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2  # noqa: E402
+
+from edgecnn.data import open_data  # noqa: E402
+from edgecnn_converters.conventions import InputConvention  # noqa: E402
+from edgecnn_converters.loading import load_model  # noqa: E402
+from edgecnn_converters.tflite.flatbuffer import pack  # noqa: E402
 
 Run = Callable[[np.ndarray], np.ndarray]
 
@@ -52,9 +59,23 @@ def to_int8_tflite(model: keras.Model, calibration: np.ndarray, path: Path) -> P
     return path
 
 
+def to_float_tflite(model: keras.Model, path: Path) -> Path:
+    """With a signature, which ai-edge-quantizer asks for."""
+    converter = tf.lite.TFLiteConverter.from_concrete_functions([traced(model, 1).get_concrete_function()])
+    converted = schema.ModelT.InitFromPackedBuf(converter.convert(), 0)
+    (graph,) = converted.subgraphs
+    ends = [schema.TensorMapT("image", graph.inputs[0])], [schema.TensorMapT("scores", graph.outputs[0])]
+    converted.signatureDefs = [schema.SignatureDefT(*ends, "serving_default")]
+    path.write_bytes(pack(converted))
+    return path
+
+
 def to_float_onnx(model: keras.Model, path: Path) -> Path:
-    function = traced(model, None)
-    tf2onnx.convert.from_function(function, function.input_signature, opset=17, output_path=str(path))
+    # Frozen first, or tf2onnx makes inputs of a Normalization layer's constants.
+    frozen = convert_variables_to_constants_v2(traced(model, None).get_concrete_function())
+    (image,), (scores,) = ([tensor.name for tensor in ends] for ends in (frozen.inputs, frozen.outputs))
+    graph, names = frozen.graph.as_graph_def(), {image: "image"}
+    tf2onnx.convert.from_graph_def(graph, None, [image], [scores], 17, tensors_to_rename=names, output_path=str(path))
     return path
 
 
@@ -96,6 +117,28 @@ def quantized_for(path: Path, pixels: np.ndarray) -> np.ndarray:
     return np.rint(pixels / scale + zero_point).clip(-128, 127).astype(np.int8)
 
 
+def answers_of(path: Path, inputs: np.ndarray) -> np.ndarray:
+    """Of an int8 file. `inputs` are as the Keras model takes them."""
+    if path.suffix == ".onnx":
+        run, batches = plain_onnxruntime(path), np.array_split(inputs, 50)
+        return np.concatenate([run(batch) for batch in batches]).argmax(axis=1)
+    return np.concatenate(list(map(plain_litert(path), quantized_for(path, inputs)[:, None]))).argmax(axis=1)
+
+
+def whole_route(
+    model_file: Path, data: str, scale: str, folder: Path, calibration_images: int
+) -> dict[str, np.ndarray]:
+    """Both int8 files, and the answers on the test images that tell their accuracy and the model's."""
+    model, dataset = load_model(model_file).keras_model, open_data(data)
+    splits = dataset.train.balanced_sample(calibration_images), dataset.test
+    calibration, test = (InputConvention.parse(scale).apply(split.pixels(model.input_shape[1:])) for split in splits)
+    tflite = to_int8_tflite(model, calibration, folder / "stock.tflite")
+    onnx = to_int8_onnx(to_float_onnx(model, folder / "float.onnx"), calibration, folder / "stock.onnx")
+    batch_size = 256 if test[0].size < 5_000 else 32
+    original = model.predict(test, batch_size, verbose=0).argmax(axis=1)
+    return {"Keras": original, "TFLite": answers_of(tflite, test), "ONNX": answers_of(onnx, test)}
+
+
 def plain_openvino(path: Path, shape: tuple[int, ...]) -> Run:
     # OpenVINO reports its use on import, unless this module is missing.
     sys.modules["openvino_telemetry"] = None
@@ -106,3 +149,9 @@ def plain_openvino(path: Path, shape: tuple[int, ...]) -> Run:
     model.reshape(list(shape))
     request = core.compile_model(model, "CPU", {"INFERENCE_NUM_THREADS": 1}).create_infer_request()
     return lambda batch: request.infer(batch, share_inputs=True, share_outputs=True)[0]
+
+
+if __name__ == "__main__":
+    # python stock.py MODEL DATA SCALE FOLDER CALIBRATION_IMAGES, to be timed as a process of its own.
+    model_file, data, scale, folder, count = sys.argv[1:]
+    np.savez(Path(folder, "stock.npz"), **whole_route(Path(model_file), data, scale, Path(folder), int(count)))
