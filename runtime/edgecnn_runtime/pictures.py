@@ -14,8 +14,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edgecnn_runtime.card import Shape
+from edgecnn_runtime.colour_profiles import to_srgb
 from edgecnn_runtime.errors import EdgecnnError, MissingExtraError, PictureError, first_line, require_extra
-from edgecnn_runtime.pixels import GREY_MODES, array_to_image, to_grey_or_rgb
+from edgecnn_runtime.pixels import GREY_MODES, array_to_image
 
 Picture = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any]
 
@@ -79,7 +80,7 @@ def picture_shape(path: str | os.PathLike[str]) -> Shape:
 
 
 def read_picture(picture: Picture, least_side: int | None = None) -> Image.Image:
-    """An upright, opaque image in mode L or RGB. A large JPEG may come reduced, down to `least_side`."""
+    """An upright, opaque sRGB image in mode L or RGB. A large JPEG may come reduced, down to `least_side`."""
     if isinstance(picture, ndarray):
         picture = array_to_image(picture)
     with _opened(picture) as image:
@@ -87,7 +88,7 @@ def read_picture(picture: Picture, least_side: int | None = None) -> Image.Image
             image.draft(None, (least_side, least_side))
         image.load()
         uprighting = _UPRIGHTING.get(image.getexif().get(_ORIENTATION_TAG, 1))
-        plain = to_grey_or_rgb(image)
+        plain = to_srgb(image)
         return plain if uprighting is None else plain.transpose(uprighting)
 
 
