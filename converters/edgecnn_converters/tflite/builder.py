@@ -1,6 +1,8 @@
 """Collects the tensors and operators of a TFLite model, without a spare byte."""
 
 from collections.abc import Sequence
+from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -74,6 +76,7 @@ class Builder:
         # Short names, but each its own: OpenVINO tells tensors apart by them.
         for number, tensor in enumerate(tensor for graph in self.graphs for tensor in graph.tensors):
             tensor.name = np.base_repr(number, 36)
+        _share_equal_parts(self.operators)
         self.tensors[image].name, self.tensors[probabilities].name = "image", "probabilities"
         self.graphs[0].inputs, self.graphs[0].outputs = [image], [probabilities]
         ends = [[schema.TensorMapT(self.tensors[index].name, index)] for index in (image, probabilities)]
@@ -86,6 +89,16 @@ class Builder:
         )
         set_oldest_runtime(model, self.oldest_runtime)
         return model
+
+
+def _share_equal_parts(operators: Sequence[Any]) -> None:
+    """Lets `pack` write equal options, and equal lists of tensors, once."""
+    options: dict[str, Any] = {}
+    for operator in operators:
+        operator.inputs, operator.outputs = np.array(operator.inputs, np.int32), np.array(operator.outputs, np.int32)
+        if (own := operator.builtinOptions) is not None:
+            packed_once = SimpleNamespace(Pack=cache(own.Pack))
+            operator.builtinOptions = options.setdefault(f"{type(own)}{vars(own)}", packed_once)
 
 
 def quantization(scales: NDArray[Any], zero_point: int = 0, axis: int = 0) -> Any:

@@ -75,7 +75,7 @@ class Splicer:
         tensor.buffer = self._builder.buffer(
             bytes(model.buffers[tensor.buffer].data) if is_constant(model, tensor) else b""
         )
-        tensor.shapeSignature = None
+        tensor.shapeSignature, tensor.hasRank = None, False
         if tensor.quantization is not None and tensor.quantization.scale is None:
             tensor.quantization = None
         return tensor

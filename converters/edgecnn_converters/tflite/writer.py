@@ -44,6 +44,12 @@ class TfliteWriter:
         match op.kind:
             case "conv":
                 return self._conv(op, inputs[0], activation)
+            case "dense" if op.steps is not None and not op.grid:
+                # LiteRT's GPU accelerator refuses a file that widens 8-bit weights for a FULLY_CONNECTED.
+                source = op.inputs[0].reshaped((1, 1, op.inputs[0].size))
+                conv = replace(op, kind="conv", inputs=[source], shape=(1, 1, op.size))
+                conv.kernel = np.asarray(op.kernel)[None, None]
+                return self._write(conv.reshaped(op.shape), [self._write(conv, [self._write(source, inputs)])])
             case "dense":
                 inputs += self._parameters(op, np.asarray(op.kernel).T, 0)
                 options = schema.FullyConnectedOptionsT(activation)
