@@ -80,7 +80,8 @@ def _consumer(name: str, files: tuple[str, ...]) -> Runtime:
     return Runtime(name, partial(run_in_python, driver), python.exists(), files)
 
 
-_ARM = HOME / "arm64"
+_ARM, _VULKAN = HOME / "arm64", HOME / "vulkan/env"
+_SOFTWARE_GPU = ("env", f"LD_LIBRARY_PATH={_VULKAN}/lib", f"VK_DRIVER_FILES={_VULKAN}/share/vulkan/icd.d")
 RUNTIMES = {
     "current": _python("onnxruntime and LiteRT, current", sys.executable),
     "old": _python("onnxruntime 1.15 and tflite-runtime 2.14", HOME / "old/bin/python"),
@@ -102,6 +103,12 @@ RUNTIMES = {
     "openvino": _consumer("OpenVINO", FILES),
     # Its TFLite reader lacks common ops.
     "opencv": _consumer("OpenCV", ("model.onnx", "model.photo.onnx")),
+    "litert-gpu": Runtime(
+        "LiteRT's GPU accelerator in fp16, on software Vulkan",
+        partial(run_in_python, (*_SOFTWARE_GPU, sys.executable, DRIVERS / "litert_gpu.py")),
+        _VULKAN.exists(),
+        ("model.tflite", "model.photo.tflite"),
+    ),
     "micro": Runtime(
         "TFLite Micro, on the host",
         lambda file, images: run_on_micro(file.read_bytes(), images).probabilities,

@@ -8,12 +8,14 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn_converters.fused.front_end import flat_when_blank, with_front_end
 from edgecnn_converters.fused.fusion import fuse
-from edgecnn_converters.fused.islands import Converted, with_front_end
+from edgecnn_converters.fused.islands import Converted
 from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.fused.shifts import widen_shifts
 from edgecnn_converters.fused.thin_convolutions import thicken_thin_convolutions
 from edgecnn_converters.graph.ir import Graph
+from edgecnn_converters.graph.photo import photo_card
 from edgecnn_converters.quantization.quantizer import Quantizer
 from edgecnn_converters.quantization.rounding import WeightScheme
 from edgecnn_converters.source import SourceModel
@@ -58,9 +60,8 @@ class Converter(ABC):
         widen_shifts(graph, in_float_too=self.format == "tflite")
         if front_end:
             graph = with_front_end(graph, front_end)
-            card = replace(
-                card, input_shape=front_end.input_shape, preprocessing="resize", front_end=card.preprocessing
-            )
+            graph = flat_when_blank(graph) if card.preprocessing == "ink" else graph
+            card = photo_card(card)
         return seal(self._write(graph, card))
 
     def _graph(self, plan: Plan) -> FusedGraph:

@@ -20,7 +20,7 @@ from edgecnn.models.request import ModelRequest
 from edgecnn.parity.comparison import COMPARED_PICTURES
 from edgecnn.parity.reference import Reference
 from edgecnn_converters.batches import batches
-from edgecnn_converters.graph.photo import photo_shape
+from edgecnn_converters.graph.photo import photo_card, photo_shape
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.quantization.simulation import simulate_int8
 from edgecnn_runtime.card import Shape
@@ -88,7 +88,8 @@ def _check_is_usable(request: ModelRequest, original: Model, test: Predictions) 
 
 
 def _answer_photos(original: Original, pictures: Split) -> Predictions:
-    photos = pictures.pixels(photo_shape(original.card), "resize", adapt=True)
+    card = photo_card(original.card)
+    photos = pictures.pixels(card.input_shape, card.preprocessing, adapt=True)
     images = np.concatenate([_prepared(batch, original) for batch in batches(photos)])
     return Predictions(original.labels, pictures, photos, original.predict(images), original.find_blanks(images))
 

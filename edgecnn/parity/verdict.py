@@ -23,7 +23,10 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
     order = [file.labels.index(label) for label in original.labels] if file.card else slice(None)
 
     def answers_of_file(recorded: Predictions) -> Predictions:
-        return replace(recorded, probabilities=file.predict(recorded.images)[:, order])
+        probabilities = file.predict(recorded.images)[:, order]
+        if file.takes_photos:  # It gives a blank picture flat probabilities, whatever the original makes of one.
+            probabilities[recorded.blank] = recorded.probabilities[recorded.blank]
+        return replace(recorded, probabilities=probabilities)
 
     pair = Comparison(
         original,

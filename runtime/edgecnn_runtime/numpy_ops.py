@@ -16,6 +16,14 @@ class NumpyOps:
         """Without BLAS, which would start threads of its own in the host process and leave them spinning."""
         return np.einsum("...ij,...jk->...ik", left, np.ascontiguousarray(right))
 
+    # NumPy's functions of these names spend longer on their options than on arrays this small.
+    sum, max, min = (staticmethod(ufunc.reduce) for ufunc in (np.add, np.maximum, np.minimum))
+
+    @staticmethod
+    def mean(inputs: NDArray[Any], axis: int, keepdims: bool) -> Any:
+        count = inputs.shape[axis]
+        return inputs if count == 1 and keepdims else np.add.reduce(inputs, axis, keepdims=keepdims) / np.float32(count)
+
     @staticmethod
     def pad(inputs: NDArray[Any], margins: tuple[tuple[int, int], ...]) -> Any:
         """With zeros. On arrays this small, `np.pad` spends most of its time on its options."""

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from edgecnn_runtime.card import Preprocessing, Shape
-from edgecnn_runtime.ink import WORKING_SIDE, Character, draw_character, find_character
+from edgecnn_runtime.ink import WORKING_SIDE, Character, draw_character, find_character, has_ink, to_grey
 from edgecnn_runtime.pictures import Picture, read_picture
 
 # JPEG's reduced decoding is a coarse filter, so it stops well above the size that is wanted.
@@ -34,7 +34,7 @@ def find_blanks(
 ) -> NDArray[np.bool_]:
     """Which of a model's inputs have no mark in them, and so get no label."""
     if front_end == "ink":
-        return np.asarray(find_character(inputs.astype(np.float32)).present.ravel() == 0)
+        return np.asarray(~has_ink(inputs.astype(np.float32)))
     return np.asarray(~inputs.any(axis=(1, 2, 3))) if preprocessing == "ink" else np.zeros(len(inputs), bool)
 
 
@@ -44,11 +44,20 @@ def _resize(images: list[Image.Image], shape: Shape) -> list[NDArray[np.uint8]]:
     return [np.array(image.convert("L" if channels == 1 else "RGB")).reshape(shape) for image in resized]
 
 
+def _pad(images: list[Image.Image], shape: Shape) -> list[NDArray[np.uint8]]:
+    height, width, channels = shape
+    scale = min(height / images[0].height, width / images[0].width)
+    rows, columns = (max(1, round(length * scale)) for length in images[0].size[::-1])
+    top, left = (height - rows) // 2, (width - columns) // 2
+    margins = (top, height - rows - top), (left, width - columns - left), (0, 0)
+    return [np.pad(pixels, margins) for pixels in _resize(images, (rows, columns, channels))]
+
+
 def _ink(images: list[Image.Image], shape: Shape, may_reframe: bool = True) -> list[NDArray[np.uint8]]:
     height, width, channels = shape
     pixels = np.concatenate([_working_pixels(image) for image in images])
-    characters = find_character(pixels)
-    drawn = draw_character(characters, (height, width), aspect=images[0].width / images[0].height)
+    characters = find_character(to_grey(pixels))
+    drawn = draw_character(characters, (height, width), np.array(images[0].size[::-1], np.float32).reshape(2, 1, 1))
     results = list(np.asarray(np.rint(drawn), np.uint8).repeat(channels, axis=3))
     for number, image in enumerate(images if may_reframe else ()):
         character = Character(*(part[number : number + 1] for part in characters))
@@ -75,7 +84,7 @@ def _reframe(image: Image.Image, pixels: NDArray[np.float32], character: Charact
         small = image.reduce(max(image.size) // _LEAST_DECODED_SIDE or 1)
         return ImageOps.expand(small, max(small.size) // 6 + 1, tuple(int(level) for level in ground))
     if max(rows, columns) < _TOO_SMALL and max(image.size) > WORKING_SIDE:
-        y, x = character.centre.ravel() / WORKING_SIDE * (image.height, image.width)
+        y, x = (character.centre.ravel() / WORKING_SIDE + 0.5) * (image.height, image.width)
         reach = 1.25 * max(rows * image.height, columns * image.width)
         return image.crop(
             (max(x - reach, 0), max(y - reach, 0), min(x + reach, image.width), min(y + reach, image.height))
@@ -93,4 +102,5 @@ def _is_tight_crop(grey: NDArray[np.float32]) -> bool:
 _METHODS: dict[Preprocessing, Callable[[list[Image.Image], Shape], list[NDArray[np.uint8]]]] = {
     "resize": _resize,
     "ink": _ink,
+    "pad": _pad,
 }

@@ -9,6 +9,8 @@ import pytest
 from agreement import agreement
 from other_runtimes import DRIVERS, HOME, NODE_MODULES, RUNTIMES, served
 
+import edgecnn
+from converters.test_photo_file import hard_pictures
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn_runtime import Classifier
 from specimens import ROOT
@@ -30,9 +32,35 @@ EMULATED = ("no-vnni", "arm64")
 def test_another_runtime_gives_the_hosts_answers(digit_exports, name, file):
     if not RUNTIMES[name].is_installed:
         pytest.skip(f"{RUNTIMES[name].name}: {NOT_INSTALLED}")
-    same, tried = agreement(RUNTIMES[name], digit_exports / file, 300)
+    count = 60 if name == "litert-gpu" else 300  # A software GPU takes a tenth of a second a picture.
+    same, tried = agreement(RUNTIMES[name], digit_exports / file, count)
     # This briefly trained net has a few near ties, which one step of rounding can turn.
-    assert same >= tried - 1 == 299
+    assert same >= tried - 1 == count - 1
+
+
+@pytest.fixture
+def gpu():
+    if not RUNTIMES["litert-gpu"].is_installed:
+        pytest.skip(f"Software Vulkan: {NOT_INSTALLED}")
+    return RUNTIMES["litert-gpu"]
+
+
+def test_the_gpu_reads_wide_small_and_blank_pictures_as_the_cpu_does(gpu, digit_exports):
+    file, pictures = digit_exports / "model.photo.tflite", hard_pictures()
+    np.testing.assert_allclose(gpu.run(file, pictures), Classifier(file).run(pictures), atol=0.15)
+
+
+@pytest.mark.parametrize("quantize", ["int8", "int8-weights", "fp16"])
+def test_the_gpu_runs_a_colour_model(gpu, stripes, tmp_path, quantize):
+    edgecnn.export(stripes.path, data=stripes.data, format="tflite", quantize=quantize, out=tmp_path)
+    same, tried = agreement(gpu, tmp_path / "model.tflite", 60)
+    assert same >= tried - 1 == 59
+
+
+def test_the_gpu_runs_a_mobilenet(gpu, outside, tmp_path):
+    model, data = outside / "backbones/flowers_mobilenet_v2.keras", outside / "photos/flowers/val"
+    edgecnn.export(model, data=data, format="tflite", quantize="int8-weights", out=tmp_path)
+    assert agreement(gpu, tmp_path / "model.tflite", 10) == (10, 10)
 
 
 def test_mediapipe_opens_the_photo_file_as_it_is(digit_exports, tmp_path):

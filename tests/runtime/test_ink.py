@@ -22,6 +22,7 @@ GROUNDS = {
     "ruled": paper(220 - 40 * ((ROWS + COLUMNS // 30) % 40 < 2)),
     "squared": paper(220 - 35 * ((ROWS % 30 < 2) | (COLUMNS % 30 < 2))),
     "table edge": paper(np.where(COLUMNS > 280 - ROWS / 20, 40, 220)),
+    "sliver of a table": paper(np.where(ROWS < 4 - COLUMNS / 60, 70 - COLUMNS / 4, 220)),
 }
 
 
@@ -44,6 +45,10 @@ SCENES = {
     "tight crop": lambda shape: draw(shape, (100, 100), (3, 3, 96, 96)),
     "large, on ruled paper": lambda shape: draw(shape, box=(25, 25, 275, 275), ground=GROUNDS["ruled"]),
     "black bars": lambda shape: ImageOps.pad(draw(shape, ground=GROUNDS["plain"]), (400, 300)),
+    "along the top": lambda shape: draw(shape, box=(80, 4, 230, 154), width=12),
+    "along the bottom": lambda shape: draw(shape, box=(80, 147, 230, 297), width=12),
+    "cut by the side": lambda shape: draw(shape, box=(-2, 80, 148, 230), width=12),
+    "sliver of a table": lambda shape: draw(shape, width=3, ground=GROUNDS["sliver of a table"]),
     "specks": lambda shape: with_specks(draw(shape, box=(110, 110, 190, 190), width=5)),
 }
 
@@ -60,6 +65,38 @@ def test_a_stroke_comes_out_as_mnist_would_hold_it(scene):
         pixels = prepare(SCENES[scene](shape), (28, 28, 1), "ink")
         assert likeness(pixels[..., 0], template(shape)) > 0.75, shape
         assert pixels.max() > 200
+
+
+def through_the_photo_file(picture):
+    return isolate_ink(prepare(picture, (128, 128, 3), "pad")[None].astype(np.float32), (28, 28))[0, ..., 0].astype(
+        "u1"
+    )
+
+
+@pytest.mark.parametrize("canvas", [(660, 300), (300, 660), (400, 300), (301, 300)])
+@pytest.mark.parametrize("ground", ["plain", "squared", "table edge"])
+def test_a_padded_picture_keeps_its_proportions_and_its_ground(canvas, ground):
+    for shape in SHAPES:
+        picture = draw(shape, box=(60, 90, 220, 250), ground=GROUNDS[ground].resize(canvas))
+        assert likeness(through_the_photo_file(picture), template(shape)) > 0.75, shape
+    assert not through_the_photo_file(GROUNDS[ground].resize(canvas)).any()
+
+
+def test_a_stroke_across_a_black_canvas_is_no_padded_picture():
+    picture = Image.new("L", (128, 128))
+    ImageDraw.Draw(picture).line([64, 0, 64, 128], "white", 10)
+    assert through_the_photo_file(picture)[6:22, 14].min() > 200
+
+
+def test_a_ring_of_five_pixels_keeps_its_hole():
+    pixels = through_the_photo_file(draw("ring", (1280, 1280), (620, 620, 670, 670), 14))
+    assert pixels[14, 14] < 40 and pixels.max() > 200
+
+
+def test_a_straight_stroke_at_the_side_is_not_blank():
+    picture = Image.new("L", (300, 300), "white")
+    ImageDraw.Draw(picture).line([5, 60, 5, 240], "black", 12)
+    assert prepare(picture, (28, 28, 1), "ink")[6:22, 14].min() > 200
 
 
 @pytest.mark.parametrize("picture", [*GROUNDS.values(), Image.new("L", (1, 1)), Image.new("RGBA", (50, 50))])

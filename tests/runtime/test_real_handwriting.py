@@ -21,3 +21,8 @@ def test_a_plain_mnist_network_reads_real_pictures_through_ink(folder, floor):
     paths = list(find_pictures(data / "digits" / folder))
     answers = network.run(np.stack([prepare(path, (28, 28, 1), "ink") for path in paths])).argmax(axis=1)
     assert np.mean(answers == [int(path.parent.name) for path in paths]) >= floor
+
+
+def test_a_seven_along_the_top_edge_is_a_seven(outside):
+    network = open_backend((outside / "models/foreign_mnist_tflite/mnist.tflite").read_bytes())
+    assert network.run(prepare(outside.parent / "cases/seven_at_the_edge.png", (28, 28, 1), "ink")[None]).argmax() == 7

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from edgecnn_converters.fused.ops import PIXELS, FusedGraph, Island, Op
+from edgecnn_converters.fused.ops import FusedGraph, Island
 from edgecnn_converters.graph.ir import Graph, Node
 
 Model = TypeVar("Model")
@@ -27,13 +27,3 @@ def convert_islands(
         outputs = [island.output for island in own]
         names = {node: f"input_{number}" for number, node in enumerate(inputs)}
         known[traced] = Converted(convert(traced.function(batch, outputs, inputs)), names, outputs)
-
-
-def with_front_end(graph: FusedGraph, front_end: Graph) -> FusedGraph:
-    """A copy that takes what `front_end` takes, and runs that in float."""
-    graph = graph.copy()
-    photo, image = Op("image", [], front_end.input_shape, grid=PIXELS), graph.ops()[0]
-    island = Island(front_end, (front_end.image,), front_end.output)
-    prepared = Op("tensorflow", [Op("dequantize", [photo], photo.shape)], image.shape, setting=island)
-    image.become(Op("quantize", [prepared], image.shape, grid=PIXELS))
-    return graph
