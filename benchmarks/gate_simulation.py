@@ -1,8 +1,9 @@
 """Draws test sets from a pool of real outputs, plants faults in them, and counts the real gate's verdicts."""
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 import numpy as np
 
@@ -63,8 +64,10 @@ def verdicts(pool: Pool, images: int, draws: int, labelled: bool = True) -> Coun
 
 
 def _just_over_budget(pool: Pool, error: Callable[[float], np.ndarray]) -> Pool:
-    harmed = (replace(pool, export=pool.export + error(size)) for size in 0.05 * 1.03 ** np.arange(300))
-    return next(candidate for candidate in harmed if candidate.drop >= BUDGET)
+    """The least size from which on the budget is lost. Below it, only luck with a few near ties can lose as much."""
+    sizes = 30 / 1.03 ** np.arange(250)
+    harmed = (replace(pool, export=pool.export + error(size)) for size in sizes)
+    return deque(takewhile(lambda candidate: candidate.drop >= BUDGET, harmed), maxlen=1).pop()
 
 
 def _predictions(logits: np.ndarray) -> Predictions:

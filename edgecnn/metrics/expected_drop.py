@@ -20,8 +20,8 @@ Values = NDArray[np.float64]
 # The estimate is multiplied by _SAFETY + _SAMPLING / sqrt(pictures). benchmarks/gate.py measures how that holds.
 _SAFETY, _SAMPLING = 1.3, 2.0
 # A bias moves answers one way across a boundary that the original may have misplaced, so it costs more than noise.
-# The share of them that is lost falls with the original's own doubt: a weak model's ties are mostly true ones.
-_MOST_COST_OF_BIAS, _COST_OF_BIAS_TIMES_DOUBT = 0.6, 0.04
+# Up to this share of them is lost on real models.
+_COST_OF_BIAS = 0.6
 _SMALLEST = 1e-37
 _SHARPNESSES = 2.0 ** np.arange(-5, 4.1, 0.25)
 # In log-odds. Without labels, an original with a smaller median margin is taken to be underconfident.
@@ -130,6 +130,4 @@ def _cost_of_bias(outputs: list[tuple[NDArray[np.float32], NDArray[np.float32]]]
         return float(np.sqrt((np.square(moves.mean(axis=0)) - 2 * moves.var(axis=0) / len(moves)).clip(0)).sum() / 2)
 
     moves = [calibrated(export) - calibrated(original) for original, export in outputs]
-    doubt = 1 - calibrated(outputs[0][0]).max(axis=1).mean()
-    share = min(_MOST_COST_OF_BIAS, _COST_OF_BIAS_TIMES_DOUBT / max(doubt, 1e-9))
-    return float(share * max(net_flow(moves[0]), net_flow(np.concatenate(moves))))
+    return _COST_OF_BIAS * max(net_flow(moves[0]), net_flow(np.concatenate(moves)))
