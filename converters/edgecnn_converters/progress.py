@@ -21,9 +21,12 @@ def observed_by(observer: Observer) -> Iterator[None]:
         _observer.reset(token)
 
 
+def report(done: int, total: int, text: str | None = None) -> None:
+    if observer := _observer.get():
+        observer(text, done, total)
+
+
 def tracked(items: Sequence[Item], text: str | None = None) -> Iterator[Item]:
-    observer = _observer.get()
     for done, item in enumerate(items):
-        if observer:
-            observer(text, done, len(items))
+        report(done, len(items), text)
         yield item

@@ -56,7 +56,10 @@ AllowCode = Annotated[
     bool, Option("--allow-code", help="Run Python code stored in the model file.", rich_help_panel=_YOUR_MODEL)
 ]
 
-Recipe = Annotated[str | None, Option(help=f"One of: {', '.join(RECIPES)}. Default: edge.")]
+Recipe = Annotated[
+    str | None, Option(help=f"One of: {', '.join(RECIPES)}. Default: mobile for colour photos, else edge.")
+]
+Weights = Annotated[Path | None, Option(help="A local copy of the pretrained weights, in place of a download.")]
 RunFolder = Annotated[Path | None, Option(help="The run folder. Default: a new one under runs/.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]
 Epochs = Annotated[float | None, Option(help="Passes over the data.", rich_help_panel=_TUNING)]
@@ -67,6 +70,7 @@ Dropout = Annotated[float | None, Option(help="The share of units dropped in the
 L2 = Annotated[float | None, Option(help="The L2 penalty on hidden dense layers.", rich_help_panel=_TUNING)]
 Augmentation = Annotated[float | None, Option(help="How strongly to warp images; 0 is off.", rich_help_panel=_TUNING)]
 Mirror = Annotated[
-    bool | None, Option("--mirror", help="Also train on mirror images. Never for writing.", rich_help_panel=_TUNING)
+    bool | None,
+    Option(help="Also train on mirror images, as the mobile recipes do. Never for writing.", rich_help_panel=_TUNING),
 ]
 AverageWeights = Annotated[bool | None, Option(help="Keep a moving average of the weights.", rich_help_panel=_TUNING)]

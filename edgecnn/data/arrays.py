@@ -59,7 +59,7 @@ class ArrayImages:
 
     def read(self, indices: Indices, shape: Shape, preprocessing: Preprocessing, adapt: bool) -> Pixels:
         pixels = self._as_bytes(rows_of(self.values, indices))
-        if pixels.shape[1:] == shape and preprocessing == "resize":
+        if pixels.shape[1:] == shape and preprocessing != "ink":
             return pixels
         if pixels.shape[1:] != shape and not adapt:
             raise DataError(

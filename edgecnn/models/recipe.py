@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, Self
 
 from edgecnn.errors import UsageError
 
 Optimizer = Literal["adam", "muon", "rmsprop", "sgd"]
-Schedule = Literal["constant", "staircase", "triangle"]
+Schedule = Literal["constant", "cosine", "staircase", "triangle"]
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,18 @@ class Recipe:
     mirror: bool = False
     width: float = 1.0
     """Multiplies the filters of our own nets."""
+    image_size: int | None = None
+    """The side of a pretrained net's input. The other nets adapt to the data's."""
+    training_scale: float = 1.0
+    """The side of a training crop, as a share of the input's. Crops enlarge things, which a smaller side undoes."""
+    tuned_blocks: int = 0
+    """How many of a pretrained net's last blocks are trained."""
+    weights: str | None = None
+    """A local copy of a pretrained net's weights."""
+
+    @property
+    def is_pretrained(self) -> bool:
+        return self.image_size is not None
 
     def with_options(self, **options: Any) -> Self:
         """A copy with the options that are not None."""
@@ -40,6 +53,10 @@ class Recipe:
             raise UsageError("Give --epochs or --steps, not both.")
         if "epochs" in given or "steps" in given:
             given = {"epochs": None, "steps": None, "least_steps": 0, **given}
+        if "weights" in given:
+            if not self.is_pretrained:
+                raise UsageError(f"--weights is for the pretrained recipes, and '{self.name}' trains from scratch.")
+            given["weights"] = str(Path(given["weights"]).expanduser().resolve())
         for name, value in given.items():
             if name in _RANGES and value is not None:
                 low, high = _RANGES[name]

@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from edgecnn.data import SAMPLE, Dataset, open_data
+from edgecnn.data.dataset import LARGEST_SIZE
 from edgecnn.data.examples import Examples
 from edgecnn.data.split_policy import TRAINING, split_data
 from edgecnn.errors import DataError, UsageError
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
+from edgecnn.models.recipe import Recipe
 from edgecnn.models.runs import (
     RUNS,
     UNFINISHED_RECORD,
@@ -19,10 +21,13 @@ from edgecnn.models.runs import (
     timestamp,
 )
 from edgecnn.models.tensorflow_setup import require_tensorflow
-from edgecnn.training.recipes import check_seed, find_recipe
-from edgecnn_runtime.card import Preprocessing
+from edgecnn.training.pretrained.weights import prepare_weights
+from edgecnn.training.recipes import RECIPES, check_seed, find_recipe
+from edgecnn.training.task import holds_photos
+from edgecnn_runtime.card import Preprocessing, Shape
 
 _FEW_IMAGES_A_CLASS = 100
+_LEAST_PRETRAINED_SIDE = 32
 
 
 def train(
@@ -40,15 +45,15 @@ def train(
     listener: Listener = SILENT,
     **recipe_options: Any,
 ) -> Run:
-    """Train `recipe` (default `edge`) on `data` (default the MNIST sample), and return the finished run.
+    """Train `recipe` on `data` (default the MNIST sample), and return the finished run.
 
+    The default recipe is `mobile` for colour photos, and `edge` for everything else.
     `recipe_options` replace fields of the `Recipe`, such as `epochs`, `steps`, `batch_size` or `learning_rate`.
     With `resume`, whatever is left out is as the interrupted run had it.
     """
     require_tensorflow("Training")
     earlier = _run_to_resume(out) if resume else None
-    base = earlier.recipe if earlier and recipe in (None, earlier.recipe.name) else find_recipe(recipe or "edge")
-    settings = base.with_options(**recipe_options)
+    named = earlier.recipe if earlier and recipe in (None, earlier.recipe.name) else recipe and find_recipe(recipe)
     check_seed(seed or 0)
     if eval_every is not None and eval_every < 1:
         raise UsageError(f"--eval-every must be 1 or more, not {eval_every}.")
@@ -60,6 +65,9 @@ def train(
     dataset = data if isinstance(data, Dataset) else open_data(data or (earlier.data if earlier else SAMPLE))
     if len(dataset.classes) < 2:
         raise DataError(f"Training needs labelled images of at least two classes, and {dataset.source} has fewer.")
+    settings = (named or RECIPES["mobile" if holds_photos(dataset, image_size) else "edge"]).with_options(
+        **recipe_options
+    )
     run = Run(
         folder=folder or RUNS,
         recipe=settings,
@@ -67,14 +75,18 @@ def train(
         data=dataset.source,
         data_fingerprint=dataset.fingerprint,
         labels=dataset.classes,
-        input_shape=earlier.input_shape if earlier and image_size is None else dataset.input_shape(image_size),
-        preprocessing=preprocess or (earlier.preprocessing if earlier else None),
+        input_shape=earlier.input_shape
+        if earlier and image_size is None
+        else _input_shape(dataset, settings, image_size),
+        preprocessing=preprocess or (earlier.preprocessing if earlier else "crop" if settings.is_pretrained else None),
         versions={},
         started=earlier.started if earlier else timestamp(),
     )
     if earlier:
         _check_same_run(earlier, run)
-    training, validation = _load_examples(dataset, run, listener, resize_arrays=image_size is not None or resume)
+    prepare_weights(settings, listener)
+    resize_arrays = image_size is not None or resume or settings.is_pretrained
+    training, validation = _load_examples(dataset, run, listener, resize_arrays)
 
     listener.working("Starting TensorFlow")
     from edgecnn.training.job import TrainingJob
@@ -86,6 +98,17 @@ def train(
             # Again, since another command may have finished here meanwhile.
             refuse_to_replace_run(folder)
         return job.complete(folder, resume=resume, eval_every=eval_every, tensorboard=tensorboard, listener=listener)
+
+
+def _input_shape(dataset: Dataset, recipe: Recipe, image_size: int | None) -> Shape:
+    if recipe.image_size is None:
+        return dataset.input_shape(image_size)
+    side = recipe.image_size if image_size is None else image_size
+    if not _LEAST_PRETRAINED_SIDE <= side <= LARGEST_SIZE:
+        raise UsageError(
+            f"--image-size must lie between {_LEAST_PRETRAINED_SIDE} and {LARGEST_SIZE} for '{recipe.name}'."
+        )
+    return side, side, 3
 
 
 def _run_to_resume(out: StrPath | None) -> Run:
@@ -110,7 +133,7 @@ def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays
         listener.note(note)
     listener.working(f"Reading {dataset.source}")
     if run.preprocessing == "ink" and run.input_shape[2] != 1:
-        raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is in colour.")
+        raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is trained on in colour.")
     splits = split_data(dataset, TRAINING)
     train, validation = (
         Examples(run.labels, split, split.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays))
@@ -121,10 +144,10 @@ def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays
     listener.note(
         f"{len(train):,} images to train on, {len(validation):,} to validate and {len(splits.test):,} to test."
     )
-    if (per_class := len(train) // len(run.labels)) < _FEW_IMAGES_A_CLASS:
+    if (per_class := len(train) // len(run.labels)) < _FEW_IMAGES_A_CLASS and not run.recipe.is_pretrained:
         listener.note(
             f"About {per_class} images a class is little to learn from, so expect mistakes on pictures unlike these. "
-            "More would help, and so would fine-tuning a pretrained Keras model and exporting that."
+            "More would help, and for photos so would --recipe mobile, which starts from a pretrained net."
         )
     if copies := sum(map(len, dataset.splits())) - len(train) - len(validation) - len(splits.test):
         listener.note(f"{copies:,} copies of other images are left out, since they would flatter the score.")

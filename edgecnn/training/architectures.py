@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import keras
@@ -11,7 +12,10 @@ from keras import layers
 from edgecnn.errors import DataError
 from edgecnn.models.recipe import Recipe
 from edgecnn.training import reference_nets
+from edgecnn.training.pretrained.backbones import BACKBONES
+from edgecnn.training.pretrained.layers import pretrained_net
 from edgecnn.training.task import Task
+from edgecnn_runtime.card import Shape
 
 # The designs are for pictures of about MNIST's and CIFAR-10's size. Larger ones are halved by a stem first.
 _LARGEST_SIDE = 36
@@ -74,6 +78,7 @@ ARCHITECTURES: dict[str, Architecture] = {
         grey=(Conv(32, 5), Conv(64, 4, 2), Conv(64), Conv(96, stride=2), Conv(128, padded=True), Conv(192)),
         colour=(*_pooled(32), Conv(64, padded=True), *_pooled(96), Conv(128, padded=True), *_pooled(128)),
     ),
+    **{name: partial(pretrained_net, backbone) for name, backbone in BACKBONES.items()},
     "two-conv": reference_nets.two_conv,
     "three-conv": reference_nets.three_conv,
     "one-conv": reference_nets.one_conv,
@@ -97,8 +102,9 @@ def build_net(recipe: Recipe, task: Task) -> Any:
         ) from error
 
 
-def with_softmax(net: Any) -> Any:
-    """A model of the same layers that returns probabilities."""
+def with_softmax(net: Any, shape: Shape) -> Any:
+    """A model of the same layers that takes pictures of this shape, and returns probabilities."""
     if isinstance(net, keras.Sequential):
-        return keras.Sequential([keras.Input(net.input_shape[1:]), *net.layers, layers.Softmax()], name=net.name)
-    return keras.Model(net.input, layers.Softmax()(net.output), name=net.name)
+        return keras.Sequential([keras.Input(shape), *net.layers, layers.Softmax()], name=net.name)
+    sized = keras.models.clone_model(net, keras.Input(shape), clone_function=lambda layer: layer)
+    return keras.Model(sized.input, layers.Softmax()(sized.output), name=net.name)

@@ -65,6 +65,9 @@ class TrainingJob:
         assert labels is not None
         model = self.model
         preprocessing = run.preprocessing or choose_preprocessing(model, self._validation.pictures, listener)
+        accuracy = next(point.validation_accuracy for point in history if point.step == kept_step)
+        if preprocessing == "ink":
+            accuracy = replace(model, preprocessing="ink").answer(self._validation.pictures).accuracy or 0.0
         run = replace(
             run,
             history=history,
@@ -72,8 +75,7 @@ class TrainingJob:
             parameters=trainer.net.count_params(),
             temperature=fit_temperature(trainer.logits(images), labels),
             preprocessing=preprocessing,
-            validation_accuracy=replace(model, preprocessing=preprocessing).answer(self._validation.pictures).accuracy
-            or 0.0,
+            validation_accuracy=accuracy,
             finished=timestamp(),
         )
         publish_run(run, self._model_bytes(run), self.seen)
@@ -102,7 +104,7 @@ class TrainingJob:
         head = net.layers[-1]
         head.set_weights([weights / run.temperature for weights in head.get_weights()])
         with tempfile.TemporaryDirectory() as scratch:
-            with_softmax(net).save(path := Path(scratch, MODEL))
+            with_softmax(net, run.input_shape).save(path := Path(scratch, MODEL))
             return path.read_bytes()
 
 

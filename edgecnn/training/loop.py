@@ -21,6 +21,7 @@ from edgecnn.models.runs import CHECKPOINT, Run
 from edgecnn.training.optimizers import SCHEDULES
 from edgecnn.training.tensorboard import Board
 from edgecnn.training.trainer import Trainer
+from edgecnn_runtime.card import Shape
 
 _SECONDS_BETWEEN_CHECKPOINTS = 10.0
 # Keeps validation to about a twentieth of a short run's time.
@@ -74,9 +75,14 @@ def fit(
     """Train from the run's checkpoint, if it has one. Returns the history, and the step whose weights were kept."""
     recipe, checkpoint = run.recipe, run.folder / CHECKPOINT
     steps = recipe.steps_for(len(train))
-    eval_every = eval_every or math.ceil(max(steps / 10, _TRAINED_PER_VALIDATED * len(validation) / recipe.batch_size))
+    # A pretrained net's frozen layers make a training picture hardly dearer than a validation picture.
+    per_validated = _TRAINED_PER_VALIDATED * (2 if recipe.is_pretrained else 1)
+    eval_every = eval_every or math.ceil(max(steps / 10, per_validated * len(validation) / recipe.batch_size))
+    if recipe.is_pretrained and not checkpoint.exists():
+        listener.working("Fitting a head to the pretrained net")
+        trainer.warm_start(train)
     progress = Progress.restore(checkpoint, trainer) if checkpoint.exists() else Progress()
-    listener.training_started(_layers(trainer.net), progress.step, steps)
+    listener.training_started(_layers(trainer.net, run.input_shape), progress.step, steps)
 
     saved_at = time.monotonic()
     started_at = saved_at - progress.seconds
@@ -138,7 +144,15 @@ def _batch_indices(count: int, batch_size: int, seed: int, first_step: int) -> I
         waiting = waiting[batch_size:]
 
 
-def _layers(net: Any) -> list[LayerSummary]:
+def _layers(net: Any, shape: Shape) -> list[LayerSummary]:
+    """A pretrained net's hundred layers are shown as its frozen part, its tuned part and its head."""
+    if None not in net.input_shape[1:]:
+        return [LayerSummary(type(x).__name__, tuple(x.output.shape[1:]), x.count_params()) for x in net.layers]
+    *body, head = net.layers
+    frozen, tuned = (sum(x.count_params() for x in body if x.trainable == flag) for flag in (False, True))
     return [
-        LayerSummary(type(layer).__name__, tuple(layer.output.shape[1:]), layer.count_params()) for layer in net.layers
+        LayerSummary("Input", shape, 0),
+        LayerSummary("Pretrained, frozen", (), frozen),
+        LayerSummary("Pretrained, tuned", head.input.shape[1:], tuned),
+        LayerSummary("Dense", head.output.shape[1:], head.count_params()),
     ]

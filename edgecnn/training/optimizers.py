@@ -51,6 +51,7 @@ OPTIMIZERS: dict[Optimizer, Callable[[], Any]] = {
 
 SCHEDULES: dict[Schedule, Callable[[int, int], float]] = {
     "constant": lambda step, steps: 1.0,
+    "cosine": lambda step, steps: min((step + 1) / (0.1 * steps), 1) * (1 + math.cos(math.pi * step / steps)) / 2,
     "staircase": lambda step, steps: 0.95 ** (step // 1_000),
     "triangle": lambda step, steps: min((step + 1) / (0.03 * steps), 1 - step / steps),
 }

@@ -19,6 +19,28 @@ def _ours(name: str, learning_rate: float, batch_size: int, epochs: float, least
     )
 
 
+def _pretrained(
+    name: str, backbone: str, image_size: int, tuned_blocks: int, epochs: float, least_steps: int
+) -> Recipe:
+    return Recipe(
+        name,
+        backbone,
+        "adam",
+        learning_rate=5e-4,
+        batch_size=32,
+        epochs=epochs,
+        schedule="cosine",
+        least_steps=least_steps,
+        dropout=0.1,
+        label_smoothing=0.1,
+        augmentation=1.0,
+        mirror=True,
+        image_size=image_size,
+        training_scale=5 / 6,
+        tuned_blocks=tuned_blocks,
+    )
+
+
 RECIPES = {
     recipe.name: recipe
     for recipe in (
@@ -26,6 +48,8 @@ RECIPES = {
         _ours("quick", 0.1, 128, epochs=1, least_steps=300, warp=0.0),
         _ours("tiny", 0.04, 128, epochs=25, least_steps=1_500, warp=0.5),
         _ours("best", 0.03, 128, epochs=24, least_steps=3_000, warp=1.4),
+        _pretrained("mobile", "mobilenet-v3-short", image_size=192, tuned_blocks=4, epochs=8, least_steps=100),
+        _pretrained("mobile-best", "mobilenet-v3-large", image_size=256, tuned_blocks=6, epochs=10, least_steps=200),
         Recipe("two-conv", "two-conv", "adam", 1e-4, batch_size=50, steps=20_000, dropout=0.5),
         Recipe("three-conv", "three-conv", "rmsprop", 1e-3, batch_size=128, epochs=100, dropout=0.5),
         Recipe("one-conv", "one-conv", "sgd", 0.01, batch_size=500, steps=100),

@@ -1,6 +1,8 @@
 """One net being trained: its step, its answers, and the state that a checkpoint holds."""
 
 import contextlib
+import math
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -14,8 +16,13 @@ from edgecnn.training.architectures import build_net
 from edgecnn.training.augmentation import augment
 from edgecnn.training.digit_styles import restyle_digits
 from edgecnn.training.optimizers import OPTIMIZERS
+from edgecnn.training.pretrained.head import ridge_head
 from edgecnn.training.task import Task
 from edgecnn_converters.batches import in_batches
+
+# A batch of 128 pictures of 128x128.
+_PIXELS_AT_ONCE = 1 << 21
+_HEAD_PICTURES = 600
 
 
 class Trainer:
@@ -34,11 +41,7 @@ class Trainer:
             self.net.set_weights(self._net.get_weights())
             self._state += self.net.weights
         self.traced_step = tf.function(self._step, autograph=False)
-        self._infer = tf.function(
-            lambda images: self.net(tf.cast(images, tf.float32), training=False),
-            input_signature=[tf.TensorSpec((None, *task.shape), tf.uint8)],
-            autograph=False,
-        )
+        self._infer = _inference_of(self.net, task)
 
     def step(self, batch: Examples, learning_rate: float) -> float:
         """Learn from one batch, and return its loss."""
@@ -47,6 +50,15 @@ class Trainer:
             random = np.random.default_rng([self._seed, int(self._optimizer.iterations)])
             images = restyle_digits(images, batch.truth, self._recipe.augmentation, random)
         return float(self.traced_step(images, batch.targets, np.asarray(learning_rate, np.float32)))
+
+    def warm_start(self, train: Examples) -> None:
+        """Gives a pretrained net its first head."""
+        numbered = replace(train.pictures, indices=np.arange(len(train)))
+        sample = train.take(numbered.balanced_sample(max(_HEAD_PICTURES, 5 * self._task.classes)).indices)
+        body = keras.Model(self._net.input, self._net.layers[-1].input)
+        features = in_batches(_inference_of(body, self._task), sample.images)
+        for net in {self._net, self.net}:
+            net.layers[-1].set_weights(ridge_head(features, sample.targets))
 
     def logits(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         return in_batches(self._infer, images)
@@ -59,23 +71,47 @@ class Trainer:
             variable.assign(value)
 
     def _step(self, images: Any, targets: Any, learning_rate: Any) -> Any:
-        recipe, classes = self._recipe, self._task.classes
-        step = tf.cast(self._optimizer.iterations, tf.int64)
-        images = augment(tf.cast(images, tf.float32), tf.stack([self._seed, step]), recipe, self._task)
-        targets = targets * (1 - recipe.label_smoothing) + recipe.label_smoothing / classes
-        with tf.GradientTape() as tape:
-            loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(targets, self._forward(images)))
-            if recipe.l2:
-                hidden = [layer for layer in self._net.layers[:-1] if isinstance(layer, keras.layers.Dense)]
-                loss += recipe.l2 * sum(tf.nn.l2_loss(layer.kernel) for layer in hidden)
+        recipe, step = self._recipe, tf.cast(self._optimizer.iterations, tf.int64)
+        loss, gradients = self._gradients_in_parts(images, targets, step)
         self._optimizer.learning_rate.assign(learning_rate)
-        self._optimizer.apply(tape.gradient(loss, self._net.trainable_variables))
+        self._optimizer.apply(gradients)
         if recipe.average_weights:
             # The warm-up keeps the initial weights from lingering in a short run's average.
             decay = tf.minimum(0.999, tf.cast((1 + step) / (10 + step), tf.float32))
             for average, weight in zip(self.net.weights, self._net.weights, strict=True):
                 average.assign(decay * average + (1 - decay) * weight)
         return loss
+
+    def _gradients_in_parts(self, images: Any, targets: Any, step: Any) -> Any:
+        """A batch of large pictures goes through in equal parts, one after another, so that memory stays bounded."""
+        count, (height, width, _) = images.shape[0], self._task.shape
+        parts = math.ceil(count / max(2, _PIXELS_AT_ONCE // (height * width)))
+        if parts == 1:
+            return self._gradients(images, targets, step)
+        size = math.ceil(count / parts)
+
+        def add_part(sums: Any, part: Any) -> Any:
+            rows = (part * size + tf.range(size, dtype=tf.int64)) % count
+            found = self._gradients(tf.gather(images, rows), tf.gather(targets, rows), step * parts + part)
+            return tf.nest.map_structure(lambda total, value: total + value / parts, sums, found)
+
+        zeros = tf.zeros(()), [tf.zeros(variable.shape) for variable in self._net.trainable_variables]
+        return tf.foldl(add_part, tf.range(parts, dtype=tf.int64), zeros, parallel_iterations=1)
+
+    def _gradients(self, images: Any, targets: Any, step: Any) -> tuple[Any, list[Any]]:
+        recipe, task = self._recipe, self._task
+        images = augment(images, tf.stack([self._seed, step]), recipe, task)
+        targets = targets * (1 - recipe.label_smoothing) + recipe.label_smoothing / task.classes
+        with tf.GradientTape() as tape:
+            logits = self._forward(images)
+            if recipe.is_pretrained and task.class_sizes:
+                # Logit adjustment (Menon et al. 2021): the net need not learn that a small class is unlikely.
+                logits += np.log(np.maximum(task.class_sizes, 1), dtype=np.float32)
+            loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(targets, logits))
+            if recipe.l2:
+                hidden = [layer for layer in self._net.layers[:-1] if isinstance(layer, keras.layers.Dense)]
+                loss += recipe.l2 * sum(tf.nn.l2_loss(layer.kernel) for layer in hidden)
+        return loss, tape.gradient(loss, self._net.trainable_variables)
 
     def _forward(self, features: Any) -> Any:
         if not isinstance(self._net, keras.Sequential):
@@ -92,6 +128,14 @@ class Trainer:
             else:
                 features = layer(features, training=True)
         return features
+
+
+def _inference_of(net: Any, task: Task) -> Any:
+    return tf.function(
+        lambda images: net(tf.cast(images, tf.float32), training=False),
+        input_signature=[tf.TensorSpec((None, *task.shape), tf.uint8)],
+        autograph=False,
+    )
 
 
 def _prepare_gpus() -> None:

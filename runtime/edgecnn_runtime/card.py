@@ -19,7 +19,7 @@ METADATA_KEY = "edgecnn"
 Shape = tuple[int, int, int]
 """Height, width and channels."""
 Format = Literal["tflite", "onnx"]
-Preprocessing = Literal["resize", "ink", "pad"]
+Preprocessing = Literal["resize", "crop", "ink", "pad"]
 Output = Literal["softmax", "sigmoid"]
 """Probabilities that sum to 1, or an independent one for each label of a multi-label model."""
 

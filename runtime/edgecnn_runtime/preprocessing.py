@@ -38,9 +38,11 @@ def find_blanks(
     return np.asarray(~inputs.any(axis=(1, 2, 3))) if preprocessing == "ink" else np.zeros(len(inputs), bool)
 
 
-def _resize(images: list[Image.Image], shape: Shape) -> list[NDArray[np.uint8]]:
+def _resize(
+    images: list[Image.Image], shape: Shape, box: tuple[float, float, float, float] | None = None
+) -> list[NDArray[np.uint8]]:
     height, width, channels = shape
-    resized = (image.resize((width, height), Image.Resampling.BILINEAR, reducing_gap=3.0) for image in images)
+    resized = (image.resize((width, height), Image.Resampling.BILINEAR, box, reducing_gap=3.0) for image in images)
     return [np.array(image.convert("L" if channels == 1 else "RGB")).reshape(shape) for image in resized]
 
 
@@ -51,6 +53,14 @@ def _pad(images: list[Image.Image], shape: Shape) -> list[NDArray[np.uint8]]:
     top, left = (height - rows) // 2, (width - columns) // 2
     margins = (top, height - rows - top), (left, width - columns - left), (0, 0)
     return [np.pad(pixels, margins) for pixels in _resize(images, (rows, columns, channels))]
+
+
+def _crop(images: list[Image.Image], shape: Shape) -> list[NDArray[np.uint8]]:
+    """The largest centred region that has the input's proportions."""
+    (height, width, _), (across, down) = shape, images[0].size
+    scale = min(across / width, down / height)
+    left, top = max(0.0, across - width * scale) / 2, max(0.0, down - height * scale) / 2
+    return _resize(images, shape, (left, top, across - left, down - top))
 
 
 def _ink(images: list[Image.Image], shape: Shape, may_reframe: bool = True) -> list[NDArray[np.uint8]]:
@@ -101,6 +111,7 @@ def _is_tight_crop(grey: NDArray[np.float32]) -> bool:
 
 _METHODS: dict[Preprocessing, Callable[[list[Image.Image], Shape], list[NDArray[np.uint8]]]] = {
     "resize": _resize,
+    "crop": _crop,
     "ink": _ink,
     "pad": _pad,
 }

@@ -24,6 +24,7 @@ def shrink(
     max_size: int | None = None,
     max_drop: str = DEFAULT_BUDGET,
     epochs: float | None = None,
+    weights: StrPath | None = None,
     seed: int = 0,
     scale: str | None = None,
     channels: str | None = None,
@@ -39,7 +40,8 @@ def shrink(
     """
     budget = parse_budget(max_drop)
     check_seed(seed)
-    recipe = RECIPES["edge"].with_options(epochs=epochs)
+    scratch = RECIPES["edge"].with_options(epochs=epochs)
+    pretrained = RECIPES["mobile"].with_options(epochs=epochs, weights=weights)
     if max_size is not None and max_size < 1:
         raise UsageError(f"--max-size is a number of bytes, and cannot be {max_size}.")
     request = ModelRequest.find(
@@ -62,4 +64,5 @@ def shrink(
     original = open_original(request, None, listener)
     from edgecnn.training.shrinking.job import ShrinkJob
 
-    return ShrinkJob(request, original, recipe, seed, listener).complete(folder, budget, max_size, force)
+    job = ShrinkJob(request, original, seed, listener)
+    return job.complete(scratch, pretrained, folder, budget, max_size, force)

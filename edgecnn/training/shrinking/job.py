@@ -18,61 +18,61 @@ from edgecnn.models.runs import Run, new_run_folder, refuse_to_replace_run, time
 from edgecnn.parity.checks import judge
 from edgecnn.parity.comparison import Comparison
 from edgecnn.training.job import TrainingJob, publish_run
+from edgecnn.training.pretrained.weights import prepare_weights
 from edgecnn.training.shrinking.result import ShrinkResult
-from edgecnn.training.shrinking.students import int8_bytes, smaller_students, weights_of, widest_student
-from edgecnn.training.task import Task
+from edgecnn.training.shrinking.students import (
+    int8_bytes,
+    is_worth_training,
+    smaller_students,
+    weights_of,
+    widest_student,
+)
+from edgecnn.training.task import LEAST_PHOTO_SIDE, Task
+from edgecnn_runtime.card import ModelCard
 
 _SHARE_OF_LABELS = 0.5
+# Below this no pretrained student is smaller, so none has to be downloaded to find that out.
+_LEAST_PHOTO_WEIGHTS = 1_000_000
 
 
 class ShrinkJob:
-    def __init__(
-        self, request: ModelRequest, original: Original, recipe: Recipe, seed: int, listener: Listener
-    ) -> None:
-        self._card, self._listener = original.card, listener
-        dataset, card, splits = request.dataset, original.card, request.splits(original.labels, DISTILLING)
+    def __init__(self, request: ModelRequest, original: Original, seed: int, listener: Listener) -> None:
+        dataset, splits = request.dataset, request.splits(original.labels, DISTILLING)
         assert dataset and splits
+        self._card, self._dataset, self._seed, self._listener = original.card, dataset, seed, listener
         if dataset.test and splits.validation.images is dataset.test.images:
             listener.note(
                 f"{len(splits.validation):,} of the test images serve to choose a net, and are left out of its verdict."
             )
         listener.working("Running the original")
-        taught, self._validation = original.answer(splits.train), original.answer(splits.validation)
+        self._lessons, self._validation = (
+            _lessons_from(original.answer(splits.train)),
+            original.answer(splits.validation),
+        )
         self._test = request.answer_test(original, splits)
-        self._lessons = _lessons_from(taught)
         self._task = Task.of(self._lessons)
-        self._source_weights = sum(
-            node.kernel.size for node in original.source.graph.nodes() if node.kernel is not None
-        )
-        self._run = Run(
-            folder=Path(),
-            recipe=recipe,
-            seed=seed,
-            data=dataset.source,
-            data_fingerprint=dataset.fingerprint,
-            labels=card.labels,
-            input_shape=card.input_shape,
-            preprocessing=card.preprocessing,
-            versions={},
-            started=timestamp(),
-            teacher=card.source,
-        )
+        kernels = (node.kernel for node in original.source.graph.nodes())
+        self._source_weights = sum(kernel.size for kernel in kernels if kernel is not None)
 
-    def complete(self, folder: Path | None, budget: float, max_size: int | None, force: bool) -> ShrinkResult:
-        recipe, task, card, weights = self._run.recipe, self._task, self._card, self._source_weights
-        if max_size is None:
-            students = smaller_students(recipe, task, weights)
+    def complete(
+        self, scratch: Recipe, pretrained: Recipe, folder: Path | None, budget: float, max_size: int | None, force: bool
+    ) -> ShrinkResult:
+        task, weights = self._task, self._source_weights
+        if students := self._pretrained_students(pretrained, max_size):
+            reason = ""
+        elif max_size is None:
+            students = smaller_students(scratch, task, weights)
             reason = f"With {weights:,} weights, the model is already as small as the nets that it could become."
         else:
-            students = list(filter(None, [widest_student(recipe, task, card, weights, max_size)]))
+            students = list(filter(None, [widest_student(scratch, task, self._card, weights, max_size)]))
             reason = f"No net that is smaller than the model fits into {max_size:,} bytes."
         for student in students:
-            job = TrainingJob(replace(self._run, recipe=student), self._lessons, _lessons_from(self._validation))
-            with tempfile.TemporaryDirectory() as scratch:
+            job = self._job_of(student)
+            with tempfile.TemporaryDirectory() as drafts:
                 run = job.complete(
-                    Path(scratch), resume=False, eval_every=None, tensorboard=False, listener=self._listener
+                    Path(drafts), resume=False, eval_every=None, tensorboard=False, listener=self._listener
                 )
-                counts = Comparison(self._validation, job.model.answer(self._validation.pictures), budget).counts
+                counts = PairedCounts.of(self._validation, job.model.answer(self._validation.pictures))
                 what = "loses" if self._validation.truth is not None else "changes"
                 trial = f"A net of {weights_of(student, task):,} weights {what} {counts.drop:.2%} on validation images."
                 self._listener.note(trial)
@@ -83,12 +83,51 @@ class ShrinkJob:
             reason = f"No smaller net holds the budget. {trial} Allow more with --max-drop, or give --max-size."
         return ShrinkResult(verdict="fail", reason=reason, source_weights=weights)
 
+    def _pretrained_students(self, recipe: Recipe, max_size: int | None) -> list[Recipe]:
+        """A net trained from scratch cannot match a model of photos, so that is only for where this is too large."""
+        height, width, channels = self._card.input_shape
+        if channels != 3 or min(height, width) < LEAST_PHOTO_SIDE or self._source_weights < _LEAST_PHOTO_WEIGHTS:
+            return []
+        prepare_weights(recipe, self._listener)
+        is_smaller = is_worth_training(recipe, self._task, self._source_weights)
+        return [recipe] if is_smaller and (max_size is None or self._bytes_of(recipe) <= max_size) else []
+
+    def _card_of(self, student: Recipe) -> ModelCard:
+        if student.image_size is None:
+            return self._card
+        return replace(self._card, input_shape=(student.image_size, student.image_size, 3), preprocessing="crop")
+
+    def _bytes_of(self, student: Recipe) -> int:
+        card = self._card_of(student)
+        return int8_bytes(student, replace(self._task, shape=card.input_shape), card)
+
+    def _job_of(self, student: Recipe) -> TrainingJob:
+        card, parts = self._card_of(student), [self._lessons, _lessons_from(self._validation)]
+        if card != self._card:
+            parts = [
+                replace(p, images=p.pictures.pixels(card.input_shape, card.preprocessing, adapt=True)) for p in parts
+            ]
+        run = Run(
+            folder=Path(),
+            recipe=student,
+            seed=self._seed,
+            data=self._dataset.source,
+            data_fingerprint=self._dataset.fingerprint,
+            labels=card.labels,
+            input_shape=card.input_shape,
+            preprocessing=card.preprocessing,
+            versions={},
+            started=timestamp(),
+            teacher=card.source,
+        )
+        return TrainingJob(run, *parts)
+
     def _verdict(self, student: Recipe, given: Predictions, budget: float) -> ShrinkResult:
         return ShrinkResult(
             **vars(judge(Comparison(self._test, given, budget, retrained=True))),
             source_weights=self._source_weights,
             weights=weights_of(student, self._task),
-            bytes=int8_bytes(student, self._task, self._card),
+            bytes=self._bytes_of(student),
         )
 
 

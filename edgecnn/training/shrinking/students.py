@@ -26,7 +26,11 @@ _LEAST_GAIN = 1.5
 def smaller_students(recipe: Recipe, task: Task, source_weights: int) -> list[Recipe]:
     """From the narrowest up."""
     students = (replace(recipe, width=width) for width in _WIDTHS)
-    return [student for student in students if weights_of(student, task) * _LEAST_GAIN <= source_weights]
+    return [student for student in students if is_worth_training(student, task, source_weights)]
+
+
+def is_worth_training(student: Recipe, task: Task, source_weights: int) -> bool:
+    return weights_of(student, task) * _LEAST_GAIN <= source_weights
 
 
 def widest_student(recipe: Recipe, task: Task, card: ModelCard, source_weights: int, max_size: int) -> Recipe | None:
@@ -46,7 +50,8 @@ def int8_bytes(student: Recipe, task: Task, card: ModelCard) -> int:
     """Measured on a net with random weights, since converters drop or share those that are all alike."""
     net: Any = build_net(student, task)
     random = np.random.default_rng(0)
-    net.set_weights([random.uniform(0.01, 0.1, weights.shape) for weights in net.get_weights()])
+    untrained = net.layers[-1] if student.is_pretrained else net
+    untrained.set_weights([random.uniform(0.01, 0.1, weights.shape) for weights in untrained.get_weights()])
     loaded = load_model(net)
     source = SourceModel(loaded, replace(find_io_spec(loaded, task.shape), output_kind="logits"), RAW_PIXELS, card)
     pictures = synthetic_pictures(task.shape, 4)

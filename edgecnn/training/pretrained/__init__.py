@@ -1,0 +1,1 @@
+"""Backbones that were pretrained on ImageNet: their weights, their layers, and a first head for them."""

@@ -1,0 +1,118 @@
+"""Builds a Keras net from a backbone's weights, with BatchNorm folded into the convolutions.
+
+A few hundred photos are too few to estimate BatchNorm's statistics anew, and without it a step is far quicker.
+"""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+from keras import layers
+from numpy.typing import NDArray
+
+from edgecnn.errors import TrainingError
+from edgecnn.models.recipe import Recipe
+from edgecnn.training.pretrained.backbones import Backbone
+from edgecnn.training.pretrained.weights import read_weights, weights_advice
+from edgecnn.training.task import Task
+from edgecnn_converters.conventions import conventions_for
+
+_BATCH_NORM_EPSILON = 1e-5
+
+# timm's kinds of block, as the convolutions that each may have, in order: its name, its BatchNorm's, and whether an
+# activation follows. A kind is known by its last convolution.
+_SQUEEZE = ("se", "", False)
+_BLOCKS = (
+    (("conv_pw", "bn1", True), ("conv_dw", "bn2", True), _SQUEEZE, ("conv_pwl", "bn3", False)),
+    (("conv_dw", "bn1", True), _SQUEEZE, ("conv_pw", "bn2", False)),
+    (("conv", "bn1", True),),
+)
+
+
+def pretrained_net(backbone: Backbone, task: Task, recipe: Recipe) -> Any:
+    """It takes pictures of any size, so that it can train on smaller ones than it will see."""
+    builder = _Builder(read_weights(backbone, recipe.weights), trainable=False)
+    (convention,) = conventions_for("torch", "rgb")
+    mean, deviation = np.array(convention.mean), np.array(convention.deviation)
+    image = keras.Input((None, None, 3))
+    features = layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist())(image)
+    try:
+        features = builder.convolution(features, "conv_stem", "bn1", 2, backbone.activations[0])
+        blocks = [block for block in builder.blocks() if "{}.{}".format(*block) not in backbone.left_out]
+        for number, (stage, block) in enumerate(blocks):
+            builder.trainable = number >= len(blocks) - recipe.tuned_blocks
+            stride = 1 if block else backbone.strides[stage]
+            features = builder.block(features, f"blocks.{stage}.{block}", stride, backbone.activations[stage + 1])
+        if stage != len(backbone.strides) - 1:
+            raise ValueError("it has too few stages")
+    except (KeyError, IndexError, ValueError, StopIteration, UnboundLocalError) as error:
+        raise TrainingError(f"{recipe.weights} holds another net's weights. {weights_advice(backbone)}") from error
+    features = layers.Dropout(recipe.dropout)(layers.GlobalAveragePooling2D(name="features")(features))
+    return keras.Model(image, layers.Dense(task.classes, kernel_initializer="zeros")(features), name=recipe.name)
+
+
+@dataclass
+class _Builder:
+    weights: dict[str, NDArray[Any]]
+    trainable: bool
+
+    def blocks(self) -> list[tuple[int, int]]:
+        found = filter(None, (re.match(r"blocks\.(\d+)\.(\d+)\.", name) for name in self.weights))
+        return sorted({(int(match[1]), int(match[2])) for match in found})
+
+    def block(self, source: Any, name: str, stride: int, activation: str) -> Any:
+        kind = next(kind for kind in _BLOCKS if f"{name}.{kind[-1][0]}.weight" in self.weights)
+        steps = [step for step in kind if any(key.startswith(f"{name}.{step[0]}.") for key in self.weights)]
+        # The last convolution that is wider than a pixel takes the stride.
+        wide = [conv for conv, norm, _ in steps if norm and self.weights[f"{name}.{conv}.weight"].shape[2] > 1]
+        features = source
+        for conv, norm, activates in steps:
+            if not norm:
+                features = self._squeeze_and_excite(features, f"{name}.{conv}")
+                continue
+            step = stride if [conv] == wide[-1:] else 1
+            features = self.convolution(features, f"{name}.{conv}", f"{name}.{norm}", step, activation * activates)
+        is_residual = len(kind) > 1 and stride == 1 and features.shape[-1] == source.shape[-1]
+        return layers.Add()([source, features]) if is_residual else features
+
+    def convolution(self, source: Any, name: str, norm: str | None, stride: int, activation: str) -> Any:
+        kernel = self.weights[f"{name}.weight"].astype(np.float32)
+        if norm:
+            gamma, beta, mean, variance = (
+                self.weights[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
+            )
+            scale = gamma / np.sqrt(variance + _BATCH_NORM_EPSILON)
+            kernel, bias = kernel * scale[:, None, None, None], beta - mean * scale
+        else:
+            bias = self.weights[f"{name}.bias"]
+        filters, inputs, size, _ = kernel.shape
+        if stride > 1:
+            # PyTorch pads both sides alike, which TensorFlow's "same" does not under a stride.
+            source = layers.ZeroPadding2D(size // 2)(source)
+        options = {
+            "strides": stride,
+            "padding": "valid" if stride > 1 else "same",
+            "activation": activation or None,
+            "trainable": self.trainable,
+            "name": name.replace(".", "_"),
+        }
+        if inputs == 1:
+            layer, kernel = (
+                layers.DepthwiseConv2D(size, depthwise_initializer="zeros", **options),
+                kernel.transpose(2, 3, 0, 1),
+            )
+        else:
+            layer, kernel = (
+                layers.Conv2D(filters, size, kernel_initializer="zeros", **options),
+                kernel.transpose(2, 3, 1, 0),
+            )
+        result = layer(source)
+        layer.set_weights([kernel, bias])
+        return result
+
+    def _squeeze_and_excite(self, source: Any, name: str) -> Any:
+        means = layers.GlobalAveragePooling2D(keepdims=True)(source)
+        reduced = self.convolution(means, f"{name}.conv_reduce", None, 1, "relu")
+        return layers.Multiply()([source, self.convolution(reduced, f"{name}.conv_expand", None, 1, "hard_sigmoid")])

@@ -1,0 +1,83 @@
+"""Gets a backbone's weights: from a file of the user's, from Hugging Face's cache, or by one download."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from edgecnn.errors import TrainingError
+from edgecnn.listener import SILENT, Listener
+from edgecnn.models.recipe import Recipe
+from edgecnn.training.pretrained.backbones import BACKBONES, Backbone
+from edgecnn_converters.progress import report
+from edgecnn_runtime.errors import first_line
+
+_FILE = "model.safetensors"
+
+
+def prepare_weights(recipe: Recipe, listener: Listener) -> None:
+    """Has a pretrained recipe's weights at hand before any long work begins."""
+    if recipe.weights and not Path(recipe.weights).is_file():
+        raise TrainingError(f"{recipe.weights} is no file. {weights_advice(BACKBONES[recipe.architecture])}")
+    if recipe.is_pretrained and not recipe.weights:
+        _fetch(BACKBONES[recipe.architecture], listener)
+
+
+def read_weights(backbone: Backbone, path: str | None) -> dict[str, NDArray[Any]]:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    file = path or _fetch(backbone)
+    try:
+        return load_file(file)
+    except (OSError, SafetensorError, TypeError) as error:
+        raise TrainingError(f"{file} cannot be read ({first_line(error)}). {weights_advice(backbone)}") from error
+
+
+def weights_advice(backbone: Backbone) -> str:
+    return f"--weights takes the {_FILE} of {backbone.repository} on Hugging Face."
+
+
+def _fetch(backbone: Backbone, listener: Listener = SILENT) -> Path:
+    path = _cached(backbone) or _downloaded(backbone, listener)
+    if hashlib.sha256(path.read_bytes()).hexdigest() != backbone.sha256:
+        raise TrainingError(
+            f"{path} does not have the SHA-256 that these weights should have. "
+            "Delete it to download it again, or give a copy that you trust as --weights PATH."
+        )
+    return path
+
+
+def _cached(backbone: Backbone) -> Path | None:
+    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import LocalEntryNotFoundError
+
+    with suppress(LocalEntryNotFoundError):
+        return Path(hf_hub_download(backbone.repository, _FILE, local_files_only=True))
+    return None
+
+
+def _downloaded(backbone: Backbone, listener: Listener) -> Path:
+    from huggingface_hub import hf_hub_download
+    from tqdm import tqdm
+
+    class Progress(tqdm):  # type: ignore[misc]
+        def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
+            super().__init__(disable=True, total=total, initial=initial)
+
+        def update(self, count: float = 1) -> None:
+            self.n += count
+            report(int(self.n), int(self.total or self.n))
+
+    listener.note(f"Downloading the pretrained weights {backbone.repository} from Hugging Face, once.")
+    listener.working("Downloading")
+    try:
+        return Path(hf_hub_download(backbone.repository, _FILE, tqdm_class=Progress))
+    except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
+        raise TrainingError(
+            f"The pretrained weights {backbone.repository} could not be downloaded from Hugging Face "
+            f"({first_line(error).partition('. ')[0]}). Give its {_FILE} as --weights PATH, "
+            "or train from scratch with --recipe edge."
+        ) from error

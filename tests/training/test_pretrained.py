@@ -1,0 +1,157 @@
+"""The `mobile` recipes: on a made-up backbone in timm's layout, and with EDGECNN_TEST_WEIGHTS on the real ones."""
+
+import os
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+from PIL import Image
+from safetensors.numpy import save_file
+
+import edgecnn
+from edgecnn.data import open_data
+from edgecnn.data.examples import Examples
+from edgecnn.errors import TrainingError, UsageError
+from edgecnn.listener import Listener
+from edgecnn.training import loop, trainer
+from edgecnn.training.architectures import build_net
+from edgecnn.training.pretrained import weights as weights_module
+from edgecnn.training.pretrained.backbones import BACKBONES
+from edgecnn.training.recipes import RECIPES
+from edgecnn.training.task import Task, holds_photos
+from edgecnn_runtime import Classifier
+from edgecnn_runtime.preprocessing import prepare
+from specimens import EDGECNN, command, write_folders
+
+pytestmark = pytest.mark.usefixtures("workspace")
+needs_weights = pytest.mark.skipif("EDGECNN_TEST_WEIGHTS" not in os.environ, reason="EDGECNN_TEST_WEIGHTS is not set")
+SMALL = {"image_size": 64, "steps": 8, "batch_size": 8}
+
+
+@pytest.fixture(scope="module")
+def weights(tmp_path_factory):
+    random, tensors = np.random.default_rng(0), {}
+
+    def add(conv, norm, filters, inputs, size):
+        tensors[f"{conv}.weight"] = random.normal(0, 1.4 / size / inputs**0.5, (filters, inputs, size, size))
+        for part, value in (("weight", 1), ("bias", 0.1), ("running_mean", 0), ("running_var", 1)):
+            tensors[f"{norm}.{part}"] = np.full(filters, value)
+
+    add("conv_stem", "bn1", 16, 3, 3)
+    for stage in range(6):
+        add(f"blocks.{stage}.0.conv_dw", f"blocks.{stage}.0.bn1", 16, 1, 3)
+        add(f"blocks.{stage}.0.conv_pw", f"blocks.{stage}.0.bn2", 16, 16, 1)
+    add("blocks.6.0.conv", "blocks.6.0.bn1", 32, 16, 1)
+    path = tmp_path_factory.mktemp("weights") / "model.safetensors"
+    save_file({name: values.astype(np.float32) for name, values in tensors.items()}, path)
+    return path
+
+
+def write_photos(sizes=(10, 10, 10), folder="photos"):
+    """Wide pictures whose class is the colour of their centre. Their sides have another class's."""
+    random, truth = np.random.default_rng(0), np.repeat(range(3), sizes)
+    pictures = random.normal(80, 20, (len(truth), 70, 140, 3)) + 100 * np.eye(3)[random.permutation(truth), None, None]
+    pictures[:, :, 35:105] = random.normal(80, 20, (len(truth), 70, 70, 3)) + 100 * np.eye(3)[truth, None, None]
+    write_folders(folder, pictures.clip(0, 255), np.array(["red", "green", "blue"])[truth])
+    return folder
+
+
+def test_ten_photos_a_class_build_a_cropping_model_by_default(weights):
+    options = ("--image-size", 64, "--steps", 8, "--weights", weights, "--out", "run")
+    result = command("build", "--data", write_photos(), *options)
+    assert result.exit_code == 0, result.output
+    assert "Pretrained, tuned" in result.stderr
+    assert keras.saving.load_model("run/model.keras").input_shape == (None, 64, 64, 3)
+    assert "centre" in Path("run/model.tflite.md").read_text()
+    for format in ("onnx", "tflite"):
+        classifier = Classifier(f"run/model.{format}")
+        assert classifier.card.preprocessing == "crop"
+        assert [classifier.predict(path).label for path in Path("photos/red").iterdir()] == ["red"] * 10
+
+
+def test_thumbnails_and_grey_pictures_are_no_photos(stripes):
+    photos = open_data(write_photos())
+    assert [holds_photos(data) for data in (photos, open_data(stripes.data), open_data("mnist-sample"))] == [1, 0, 0]
+    assert not holds_photos(photos, image_size=32)
+
+
+def test_crop_takes_the_centre_unstretched():
+    picture = np.random.default_rng(0).integers(0, 256, (30, 50, 3), np.uint8)
+    np.testing.assert_array_equal(prepare(picture, (30, 30, 3), "crop"), picture[:, 10:40])
+    np.testing.assert_array_equal(prepare(Image.fromarray(picture), (10, 50, 3), "crop"), picture[10:20])
+
+
+def test_a_small_class_is_not_sunk(weights):
+    run = edgecnn.train(write_photos((150, 150, 8)), weights=weights, **SMALL | {"steps": 30})
+    assert {entry.label: entry.accuracy for entry in edgecnn.evaluate(run.folder).classes}["blue"] == 1
+
+
+def test_an_interrupted_run_resumes_to_the_model_of_an_unbroken_one(weights, monkeypatch):
+    class Interrupter(Listener):
+        def stepped(self, step, loss):
+            if step == 5:
+                raise KeyboardInterrupt
+
+    monkeypatch.setattr(loop, "_SECONDS_BETWEEN_CHECKPOINTS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        edgecnn.train(write_photos(), weights=weights, listener=Interrupter(), tensorboard=True, **SMALL)
+    runs = edgecnn.train(resume=True), edgecnn.train("photos", weights=weights, **SMALL)
+    resumed, unbroken = (keras.saving.load_model(run.model_path).get_weights() for run in runs)
+    assert all(map(np.array_equal, resumed, unbroken))
+
+
+def test_a_batch_in_parts_takes_the_step_of_the_whole(monkeypatch):
+    sample = open_data("mnist-sample").train.balanced_sample(12)
+    batch, steps = Examples(tuple("0123456789"), sample, sample.pixels((28, 28, 1))), []
+    for pixels in (1 << 20, 4 * 28 * 28):
+        monkeypatch.setattr(trainer, "_PIXELS_AT_ONCE", pixels)
+        learner = trainer.Trainer(RECIPES["softmax"], Task.of(batch), seed=0)
+        steps.append((learner.step(batch, 0.5), learner.net.get_weights()[0]))
+    assert steps[0][0] == pytest.approx(steps[1][0])
+    np.testing.assert_allclose(steps[0][1], steps[1][1], atol=1e-6)
+
+
+def test_offline_the_error_names_both_ways_out(tmp_path):
+    environment = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    done = subprocess.run([EDGECNN, "train", "--data", write_photos()], env=environment, capture_output=True, text=True)
+    assert (done.returncode, "--weights PATH" in done.stderr, "--recipe edge" in done.stderr) == (2, True, True)
+    assert not Path("runs").exists()
+
+
+def test_weights_that_are_not_the_backbones_are_refused(weights, monkeypatch):
+    Path("junk.safetensors").write_text("junk")
+    save_file({"other": np.zeros(3)}, "other.safetensors")
+    for path, cause in (
+        ("none", "is no file"),
+        ("junk.safetensors", "cannot be read"),
+        ("other.safetensors", "another"),
+    ):
+        with pytest.raises(TrainingError, match=cause):
+            edgecnn.train(write_photos(), weights=path, **SMALL)
+    with pytest.raises(UsageError, match="from scratch"):
+        edgecnn.train(recipe="edge", weights=weights)
+    monkeypatch.setattr(weights_module, "_cached", lambda backbone: weights)
+    with pytest.raises(TrainingError, match="SHA-256"):
+        edgecnn.train("photos")
+
+
+@needs_weights
+def test_the_whole_backbone_with_its_own_classifier_knows_imagenets_ants_and_bees(outside):
+    """Any wrong stride, activation or padding would cost ImageNet's own head most of its answers."""
+    tensors = weights_module.read_weights(BACKBONES["mobilenet-v3-large"], None)
+    net = build_net(replace(RECIPES["mobile-best"], dropout=0.0), Task((224, 224, 3), 2, strokes=False))
+    pictures = open_data(outside / "photos/ants-bees").test.balanced_sample(60)
+    features = keras.Model(net.input, net.layers[-1].input)(pictures.pixels((224, 224, 3), "crop").astype("float32"))
+    hidden = keras.ops.hard_swish(features @ tensors["conv_head.weight"][..., 0, 0].T + tensors["conv_head.bias"])
+    answers = np.argmax(hidden @ tensors["classifier.weight"].T + tensors["classifier.bias"], axis=1)
+    assert np.mean(answers == np.array([310, 309])[pictures.labels]) > 0.65
+
+
+@needs_weights
+def test_a_short_run_on_real_photos_ships_a_small_accurate_file(outside):
+    _, result = edgecnn.build(outside / "photos/ants-bees", steps=10)
+    for check in result.exports:
+        assert (check.verdict, check.accuracy > 0.88, check.bytes < 2e6) == ("pass", True, True)
