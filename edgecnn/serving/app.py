@@ -1,22 +1,23 @@
 """The FastAPI app."""
 
+from collections.abc import AsyncIterator
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from anyio import CapacityLimiter, to_thread
-from fastapi import FastAPI, HTTPException, Query, Request
-from fastapi.responses import FileResponse
+from fastapi import FastAPI, Query, Request
+from fastapi.responses import FileResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import UploadFile
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from edgecnn.serving import MAX_BATCH, MAX_BODY_MB
-from edgecnn.serving.body_limit import BodyLimit
+from edgecnn.serving import MAX_BATCH, MAX_BODY_MB, MAX_MEGAPIXELS, TIMEOUT_SECONDS
+from edgecnn.serving.decoders import Decoders
 from edgecnn.serving.schemas import MANY_PICTURES, ONE_PICTURE, Answer, Failure, Health
+from edgecnn.serving.upload_limits import UploadLimits
 from edgecnn_runtime import Classifier, PictureError
-from edgecnn_runtime.parallel import default_workers
 
 TopK = Annotated[int, Query(ge=1, description="How many labels to rank.")]
 Show = Annotated[bool, Query(description="Include what the model saw.")]
@@ -26,22 +27,33 @@ _PAGE = Path(__file__).parent / "page"
 _PAGE_POLICY = {"Content-Security-Policy": "default-src 'self'; img-src data:"}
 
 
-def create_app(classifier: Classifier, max_body_mb: int = MAX_BODY_MB) -> FastAPI:
+def create_app(
+    classifier: Classifier,
+    max_body_mb: int = MAX_BODY_MB,
+    max_megapixels: int = MAX_MEGAPIXELS,
+    timeout: float = TIMEOUT_SECONDS,
+) -> FastAPI:
     """An app to run by itself, or to mount in a larger one."""
     app = FastAPI(title="edgecnn", version=version("edgecnn"), redoc_url=None)
-    app.add_middleware(BodyLimit, megabytes=max_body_mb)
+    app.add_middleware(UploadLimits, megabytes=max_body_mb, timeout=timeout)
     app.mount("/page", StaticFiles(directory=_PAGE))
-    # A decoded picture can be far larger than its file, so only a few are decoded at once.
-    decoders = CapacityLimiter(default_workers())
+    decoders = Decoders(classifier.card.input_shape, max_megapixels, timeout)
 
-    async def answer(upload: Upload, top_k: int, show: bool) -> Answer | Failure:
+    async def answer(upload: Upload, top_k: int, show: bool) -> Answer:
         name, content = upload
         try:
-            return await to_thread.run_sync(
-                lambda: Answer.of(name, classifier.predict(content), top_k, show), limiter=decoders
-            )
+            return await decoders.run(content, lambda: Answer.of(name, classifier.predict(content), top_k, show))
         except PictureError as error:
-            return Failure(input=name, error=str(error))
+            raise HTTPException(400, str(error)) from None
+
+    async def json_list(uploads: list[Upload], top_k: int, show: bool) -> AsyncIterator[str]:
+        for number, upload in enumerate(uploads):
+            try:
+                result: Answer | Failure = await answer(upload, top_k, show)
+            except HTTPException as refusal:
+                result = Failure(input=upload[0], error=refusal.detail)
+            yield ("," if number else "[") + result.model_dump_json()
+        yield "]"
 
     @app.post("/predict", **ONE_PICTURE)
     async def predict(request: Request, top_k: TopK = 5, show: Show = False) -> Answer:
@@ -49,20 +61,19 @@ def create_app(classifier: Classifier, max_body_mb: int = MAX_BODY_MB) -> FastAP
         uploads = await _uploads(request)
         if len(uploads) > 1:
             raise HTTPException(400, f"The form has {len(uploads)} files. Send one, or post to /predict/batch.")
-        result = await answer(uploads[0], top_k, show)
-        if isinstance(result, Failure):
-            raise HTTPException(400, result.error)
-        return result
+        return await answer(uploads[0], top_k, show)
 
-    @app.post("/predict/batch", **MANY_PICTURES)
-    async def predict_batch(request: Request, top_k: TopK = 5, show: Show = False) -> list[Answer | Failure]:
+    @app.post("/predict/batch", response_model=list[Answer | Failure], **MANY_PICTURES)
+    async def predict_batch(request: Request, top_k: TopK = 5, show: Show = False) -> StreamingResponse:
         """Label each file of a form, in order. A bad picture gets an error, and the rest go on."""
-        return [await answer(upload, top_k, show) for upload in await _uploads(request)]
+        # Streamed, since the answers can be far larger than the form.
+        return StreamingResponse(json_list(await _uploads(request), top_k, show), media_type="application/json")
 
     @app.get("/health")
     async def health() -> Health:
         """What is being served."""
-        return Health(provider=classifier.provider, max_body_mb=max_body_mb, **asdict(classifier.card))
+        card = asdict(classifier.card)
+        return Health(provider=classifier.provider, max_body_mb=max_body_mb, max_megapixels=max_megapixels, **card)
 
     @app.get("/", include_in_schema=False)
     async def page() -> FileResponse:

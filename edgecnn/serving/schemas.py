@@ -51,13 +51,14 @@ class Health(BaseModel):
     output: str = Field(description="softmax, or sigmoid where each label has a probability of its own.")
     source: str = Field(description="The fingerprint of the model that the file was made from.")
     max_body_mb: int
+    max_megapixels: int
 
 
 def _route_docs(content: dict[str, Any]) -> dict[str, Any]:
     body = {"required": True, "content": {media: {"schema": schema} for media, schema in content.items()}}
     return {
         "openapi_extra": {"requestBody": body},
-        "responses": {400: {"model": Refusal}, 413: {"model": Refusal}},
+        "responses": {status: {"model": Refusal} for status in (400, 408, 413, 503)},
     }
 
 

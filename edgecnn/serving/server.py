@@ -1,5 +1,7 @@
 """Running the app under uvicorn."""
 
+import asyncio
+import logging
 import os
 import socket
 
@@ -7,6 +9,8 @@ import uvicorn
 from fastapi import FastAPI
 
 from edgecnn_runtime.errors import EdgecnnError
+
+_SECONDS_TO_FINISH = 5
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -27,4 +31,12 @@ def url_of(listener: socket.socket) -> str:
 
 
 def run(app: FastAPI, listener: socket.socket, log_requests: bool) -> None:
-    uvicorn.Server(uvicorn.Config(app, log_level="info" if log_requests else "warning")).run([listener])
+    level = "info" if log_requests else "warning"
+    config = uvicorn.Config(app, log_level=level, timeout_graceful_shutdown=_SECONDS_TO_FINISH)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_a_cancelled_request)
+    uvicorn.Server(config).run([listener])
+
+
+def _is_not_a_cancelled_request(record: logging.LogRecord) -> bool:
+    """uvicorn counts the requests that it cuts off on stopping, and then logs each as a crash too."""
+    return not (record.exc_info and isinstance(record.exc_info[1], asyncio.CancelledError))

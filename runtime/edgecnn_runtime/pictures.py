@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import re
+import struct
 from collections.abc import Iterator
 from importlib import import_module
 from pathlib import Path
@@ -41,6 +42,10 @@ _UPRIGHTING = {
     8: Image.Transpose.ROTATE_90,
 }
 _SIDEWAYS = (5, 6, 7, 8)
+_PNG_OPENING = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
+_START_OF_SCAN = b"\xff\xda"
+# Decoders keep something for each row and column, which outweighs the pixels of a thinner strip.
+_THINNEST_COUNTED = 16
 
 
 def find_pictures(folder: str | os.PathLike[str]) -> Iterator[Path]:
@@ -77,6 +82,27 @@ def picture_shape(path: str | os.PathLike[str]) -> Shape:
         if image.format != "TIFF" and Image.Image.getexif(image).get(_ORIENTATION_TAG) in _SIDEWAYS:
             width, height = height, width
         return height, width, 1 if image.mode in GREY_MODES else 3
+
+
+def decoded_pixels(content: bytes, least_side: int) -> int:
+    """How many pixels `read_picture` will hold in memory, from the header alone."""
+    if content.startswith(_PNG_OPENING) and len(content) >= len(_PNG_OPENING) + 8:
+        # Pillow fills an animated PNG's whole canvas on opening it.
+        width, height = struct.unpack_from(">II", content, len(_PNG_OPENING))
+    else:
+        with _opened(content) as image:
+            if _is_jpeg_of_one_scan(image, content):
+                image.draft(None, (least_side, least_side))
+            width, height = image.size
+    return int(max(width, _THINNEST_COUNTED) * max(height, _THINNEST_COUNTED))
+
+
+def _is_jpeg_of_one_scan(image: Any, content: bytes) -> bool:
+    """Of any other JPEG, libjpeg keeps every coefficient until the last scan, whatever size is asked for."""
+    if image.format not in ("JPEG", "MPO") or image.info.get("progressive"):
+        return False
+    # Pillow has read to the end of the first scan's header, which has 8 bytes, and 2 for each channel in the scan.
+    return content.startswith(_START_OF_SCAN, image.fp.tell() - 8 - 2 * image.layers)
 
 
 def read_picture(picture: Picture, least_side: int | None = None) -> Image.Image:

@@ -33,7 +33,7 @@ def to_grey_or_rgb(image: Image.Image) -> Image.Image:
         return Image.fromarray(_from_16_bits(pixels) if image.mode.startswith("I;16") else _to_uint8(pixels))
     mode = "L" if image.mode in GREY_MODES else "RGB"
     if image.has_transparency_data:
-        return _flatten(image.convert(mode + "A"), mode)
+        return _flatten(image if image.mode == mode + "A" else image.convert(mode + "A"), mode)
     return image if image.mode == mode else image.convert(mode)
 
 
@@ -43,7 +43,7 @@ def _flatten(image: Image.Image, mode: str) -> Image.Image:
     opacity = ImageStat.Stat(alpha).mean[0] / 255
     light_strokes = 0 < opacity < 0.5 and ImageStat.Stat(image.convert("L"), alpha).mean[0] > _LIGHT_INK
     ground = Image.new(mode, image.size, "black" if light_strokes else "white")
-    ground.paste(image.convert(mode), mask=alpha)
+    ground.paste(image, mask=alpha)
     return ground
 
 

@@ -25,8 +25,12 @@ def prepare(picture: Picture, shape: Shape, preprocessing: Preprocessing) -> NDA
 
 def prepare_alike(pictures: Iterable[Picture], shape: Shape, preprocessing: Preprocessing) -> list[NDArray[np.uint8]]:
     """`prepare` for a few pictures of one size and mode, which `ink` takes together in half the time."""
-    images = [read_picture(picture, least_side=max(_LEAST_DECODED_SIDE, 2 * max(shape))) for picture in pictures]
+    images = [read_picture(picture, least_side=least_decoded_side(shape)) for picture in pictures]
     return _METHODS[preprocessing](images, shape)
+
+
+def least_decoded_side(shape: Shape) -> int:
+    return max(_LEAST_DECODED_SIDE, 2 * max(shape))
 
 
 def find_blanks(

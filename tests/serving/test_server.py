@@ -1,9 +1,6 @@
 """The real command, on a real socket, and its page in a real browser."""
 
-import re
 import socket
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -14,18 +11,12 @@ from edgecnn_runtime import EdgecnnError
 from runtime.shape_models import SHAPES, draw, encode, onnx_file
 
 LABELS = ("<b>ring</b>", "cross", "zed")
-SERVE = [sys.executable, "-c", "from edgecnn.cli import main; main()", "serve"]
 
 
 @pytest.fixture(scope="module")
-def url(tmp_path_factory):
-    model = tmp_path_factory.mktemp("served") / "model.onnx"
-    model.write_bytes(onnx_file(labels=LABELS))
-    with subprocess.Popen([*SERVE, model, "--port", "0"], stderr=subprocess.PIPE) as server:
-        try:
-            yield re.search(r"http://\S+", server.stderr.readline().decode())[0]
-        finally:
-            server.terminate()
+def url(serving):
+    with serving(onnx_file(labels=LABELS)) as server:
+        yield server.url
 
 
 @pytest.fixture
