@@ -1,11 +1,9 @@
 """The command line. Commands import their library function when they run, which keeps --help quick."""
 
-import io
-import sys
-
 import typer
 
 from edgecnn.cli import bench, build, evaluate, export, inspect, parity, predict, serve, shrink, train
+from edgecnn.cli.terminal import set_up_streams
 
 app = typer.Typer(
     help="Take an image classifier from TensorFlow to TFLite and ONNX, and prove that no accuracy is lost.",
@@ -26,7 +24,5 @@ app.command()(serve.serve)
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A label that the terminal's encoding lacks must not cost the result.
-        sys.stdout.reconfigure(errors="backslashreplace")
+    set_up_streams()
     app(prog_name="edgecnn")

@@ -6,7 +6,7 @@ from time import monotonic
 
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeRemainingColumn
 
-from edgecnn.cli.terminal import command, messages, print_table
+from edgecnn.cli.terminal import command, messages, print_table, printable
 from edgecnn.listener import Evaluation, LayerSummary, Listener
 from edgecnn_converters.progress import observed_by
 
@@ -66,7 +66,7 @@ class _Display(Listener):
 
     def _restart(self, text: str, total: int | None, completed: int) -> None:
         self._progress.remove_task(self._task)
-        self._task = self._progress.add_task(text, total=total, completed=completed, figures="")
+        self._task = self._progress.add_task(printable(text), total=total, completed=completed, figures="")
 
 
 @contextlib.contextmanager

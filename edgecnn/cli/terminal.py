@@ -1,6 +1,7 @@
 """What every command shares: the two output streams, the common options, and how errors reach the user."""
 
 import contextlib
+import io
 import json
 import os
 import sys
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 from rich.console import Console
+from rich.text import Text
 
 from edgecnn_runtime.errors import EdgecnnError, first_line
 
@@ -19,9 +21,25 @@ INTERRUPTED = 130
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
 VerboseOption = Annotated[bool, typer.Option("--verbose", help="Show tracebacks and the libraries' own messages.")]
 
-# Labels and file names are users' text, never markup.
-results = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-messages = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+class _PlainConsole(Console):
+    """Labels and file names are users' text, never markup or escape codes."""
+
+    def __init__(self, stderr: bool) -> None:
+        super().__init__(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=stderr)
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str("\n".join(map(printable, text.split("\n"))), **options)
+
+
+results, messages = _PlainConsole(stderr=False), _PlainConsole(stderr=True)
+
+
+def set_up_streams() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            # Windows gives a pipe the locale's code page. A label that a terminal lacks must not cost the result.
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def print_json(value: Any) -> None:

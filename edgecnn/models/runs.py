@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import tempfile
+import uuid
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -161,7 +161,8 @@ def new_run_folder(recipe: str) -> Path:
     try:
         folder.mkdir()
     except FileExistsError:
-        return RUNS / Path(tempfile.mkdtemp(prefix=f"{folder.name}-", dir=RUNS)).name
+        # Not mkdtemp, whose folder only its owner may read.
+        (folder := RUNS / f"{folder.name}-{uuid.uuid4().hex[:8]}").mkdir()
     return folder
 
 

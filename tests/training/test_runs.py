@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import edgecnn
 from edgecnn.errors import DivergedError, OutputError, UsageError
 from edgecnn.listener import Listener
-from edgecnn.models.runs import Run
+from edgecnn.models.runs import Run, new_run_folder
 from edgecnn.training import loop
 from edgecnn.training.architectures import ARCHITECTURES
 from edgecnn.training.recipes import RECIPES
@@ -105,3 +105,9 @@ def test_a_recipe_can_name_any_keras_model(monkeypatch):
     monkeypatch.setitem(ARCHITECTURES, "branched", branched)
     monkeypatch.setitem(RECIPES, "mine", replace(RECIPES["mlp"], name="mine", architecture="branched"))
     assert edgecnn.evaluate(edgecnn.train(recipe="mine", steps=100).folder).accuracy > 0.8
+
+
+def test_runs_that_start_in_the_same_second_get_folders_of_the_usual_permissions():
+    folders = {new_run_folder("edge") for _ in range(3)}
+    assert len(folders) == 3
+    assert {folder.stat().st_mode for folder in folders} == {Path("runs").stat().st_mode}
