@@ -24,6 +24,7 @@ Output = Literal["softmax", "sigmoid"]
 """Probabilities that sum to 1, or an independent one for each label of a multi-label model."""
 
 _UNSEALED = "0" * 32
+_ONNX_OPENING = b"\x08"  # The tag of its first field, the IR version.
 _OPENING = re.compile(rb'\{"edgecnn_card":(\d{1,9}),"checksum":"([0-9a-f]{32})"')
 
 
@@ -93,8 +94,21 @@ def read_card(content: bytes, name: str = "The model") -> ModelCard:
 def _find_opening(content: bytes, name: str) -> re.Match[bytes]:
     opening = _OPENING.search(content)
     if opening is None:
-        raise ModelFileError(f"{name} has no model card: it is damaged, or was not made by `edgecnn export`.")
+        raise ModelFileError(f"{name} {_why_no_card(content)}")
     return opening
+
+
+def _why_no_card(content: bytes) -> str:
+    is_tflite = format_of(content) == "tflite"
+    if not is_tflite and not content.startswith(_ONNX_OPENING):
+        return "is no .onnx or .tflite file. Give one that `edgecnn export` wrote."
+    if METADATA_KEY.encode() in content:
+        return "has no model card: it is damaged or cut short. Copy or export it again."
+    return (
+        f"is {'a TFLite' if is_tflite else 'an ONNX'} file from another tool: it has no model card to give its labels "
+        "and input scaling. Run `edgecnn export` on the model that it was made from. "
+        "The commands eval, parity, bench and inspect take it as it is."
+    )
 
 
 def _checksum(content: bytes, opening: re.Match[bytes]) -> bytes:

@@ -11,7 +11,7 @@ import pytest
 from PIL import Image
 
 from edgecnn_runtime import Classifier, ModelFileError, PictureError
-from runtime.shape_models import SHAPES, bare_onnx, draw, expected_probabilities, noise, onnx_file
+from runtime.shape_models import SHAPES, bare_onnx, draw, expected_probabilities, noise, onnx_file, tflite_file
 
 
 def run_python(script, *arguments):
@@ -81,7 +81,10 @@ def test_unusable_files_are_refused_with_their_cause(tmp_path):
     for model, cause in [
         (tmp_path / "absent.onnx", "No such file"),
         (tmp_path, "Is a directory"),
-        (bare_onnx().SerializeToString(), "no model card"),
+        (bare_onnx().SerializeToString(), "an ONNX file from another tool.*Run `edgecnn export`"),
+        (tflite_file().partition(b'{"edgecnn')[0], "a TFLite file from another tool"),
+        (onnx_file().partition(b'{"edgecnn')[0], "cut short"),
+        (b"PK a Keras file, say", "is no .onnx or .tflite file"),
         (onnx_file().replace(b'"edgecnn_card":2', b'"edgecnn_card":9'), "Upgrade edgecnn"),
     ]:
         with pytest.raises(ModelFileError, match=cause):

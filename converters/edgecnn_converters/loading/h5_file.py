@@ -9,6 +9,7 @@ import keras
 import numpy as np
 
 from edgecnn_converters.loading.legacy.rebuild import Rebuilt, rebuild
+from edgecnn_converters.loading.refusal import saved_by
 from edgecnn_converters.loading.screening import screen
 from edgecnn_converters.loading.weights import assign, open_h5
 
@@ -30,9 +31,10 @@ def read_h5(path: Path, allow_code: bool) -> Any:
     with open_h5(path) as file:
         config = json.loads(file.attrs["model_config"])
         screen(config, allow_code)
-        era = int(_text(file.attrs.get("keras_version", "1"))[0])
-        model = rebuild(config, era)
-        assign_by_name(model, file, era)
+        version = _text(file.attrs.get("keras_version", "1"))
+        with saved_by(version):
+            model = rebuild(config, era := int(version[0]))
+            assign_by_name(model, file, era)
     return model.layer
 
 

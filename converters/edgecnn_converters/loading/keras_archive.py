@@ -13,7 +13,7 @@ import keras
 from edgecnn_converters.loading.functions import revive
 from edgecnn_converters.loading.legacy.layers import TRAINING_ONLY
 from edgecnn_converters.loading.legacy.rebuild import Rebuilt, rebuild
-from edgecnn_converters.loading.refusal import Refusal
+from edgecnn_converters.loading.refusal import Refusal, saved_by
 from edgecnn_converters.loading.screening import Config, lacking_code, objects_in, registered, screen
 from edgecnn_converters.loading.weights import LARGEST_BYTES, assign, open_h5
 
@@ -39,8 +39,9 @@ def _read_folder(folder: Path, allow_code: bool) -> Any:
     config = json.loads((folder / _CONFIG).read_bytes())
     metadata = json.loads((folder / _METADATA).read_bytes()) if (folder / _METADATA).exists() else {}
     screen(config, allow_code)
-    era = 2 if metadata.get("keras_version", "").startswith("2.") else 3
-    return from_config_and_weights(config, folder / _WEIGHTS, era, allow_code)
+    version = metadata.get("keras_version", "")
+    with saved_by(version):
+        return from_config_and_weights(config, folder / _WEIGHTS, 2 if version.startswith("2.") else 3, allow_code)
 
 
 def from_config_and_weights(config: Config, weights: Path, era: int, allow_code: bool) -> Any:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import keras
+
 from edgecnn_runtime.errors import first_line
 
 SAVED_MODEL_ADVICE = "Export a SavedModel where the model does load, and give that folder."
@@ -23,6 +25,23 @@ def cause_of(error: BaseException) -> str:
         error = error.__context__
     text = re.sub(r"\x1b\[\d+m|Exception encountered when calling [\w.]+\(\)\.", "", str(error))
     return first_line(Exception(text) if text.strip() else error)[:200].rstrip(".")
+
+
+@contextmanager
+def saved_by(keras_version: str) -> Iterator[None]:
+    """A newer Keras writes layers and settings that this one lacks, which is no damage."""
+    saved, installed = (re.findall(r"\d+", version)[:2] for version in (keras_version, keras.__version__))
+    try:
+        yield
+    except Exception as error:
+        if list(map(int, saved)) <= list(map(int, installed)):
+            raise
+        version = ".".join(saved)
+        versions = f"was saved by Keras {version}, and this is Keras {keras.__version__}"
+        upgrade = f'Run: pip install "keras>={version}"'
+        if isinstance(error, Refusal):
+            raise Refusal(f"{error} It {versions}, which may be the cause. {upgrade}") from error
+        raise Refusal(f"{versions}, which cannot load it: {cause_of(error)}. {upgrade}") from error
 
 
 @contextmanager

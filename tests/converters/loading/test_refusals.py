@@ -179,3 +179,30 @@ def test_what_is_no_single_local_model_is_refused(tmp_path):
     assert "holds several models" in refusal_of(KERAS2)
     assert "is not a Keras 3 model" in refusal_of(object())
     assert "no known input shape" in refusal_of(keras.Sequential([layers.Dense(2)]))
+
+
+@BOTH_FORMATS
+def test_a_model_from_a_newer_keras_is_not_called_damaged(tmp_path, suffix):
+    def from_the_future(new_setting):
+        path = saved(tmp_path / f"m{suffix}")
+
+        def edit(text):
+            return text.replace('"units": 2', '"units": 2' + new_setting)
+
+        if suffix == ".h5":
+            with h5py.File(path, "r+") as file:
+                file.attrs.update(keras_version="3.100.0", model_config=edit(file.attrs["model_config"]))
+            return path
+        with zipfile.ZipFile(path) as archive:
+            config, weights = archive.read("config.json").decode(), archive.read("model.weights.h5")
+        with zipfile.ZipFile(path, "w") as archive:
+            archive.writestr("config.json", edit(config))
+            archive.writestr("model.weights.h5", weights)
+            archive.writestr("metadata.json", '{"keras_version": "3.100.0"}')
+        return path
+
+    assert load_model(from_the_future("")).input_shape == (2,)
+    message = refusal_of(from_the_future(', "novelty": 1'))
+    assert "novelty" in message
+    assert 'pip install "keras>=3.100"' in message
+    assert "damaged" not in message
