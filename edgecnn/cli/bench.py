@@ -1,10 +1,15 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from edgecnn.cli import options
-from edgecnn.cli.terminal import JsonOption, VerboseOption, command, print_json, print_table
+from edgecnn.cli.terminal import JsonOption, VerboseOption, command, messages, print_json, print_table, results
+from edgecnn.cli.verdicts import PARITY_FAILED
+
+if TYPE_CHECKING:
+    from edgecnn.commands.bench import Timing
+    from edgecnn.commands.cuda_check import CudaCheck
 
 
 def bench(
@@ -16,21 +21,39 @@ def bench(
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
-    """Measure files' size, load time, latency, throughput and memory."""
+    """Measure files' size, load time, latency, throughput and memory. On CUDA, check placement and parity too."""
     import edgecnn
     from edgecnn.metrics.scores import figures_of
-    from edgecnn.parity.reports import size_text
 
     with command(verbose):
         timings = edgecnn.bench(
             files, batch_sizes=batch_size or (1, 64), threads=threads or (1, 2), seconds=seconds, provider=provider
         )
+    columns = [column for timing in timings for column in (timing, timing.on_cpu) if column]
     if as_json:
         print_json(figures_of(timings))
-        return
+    else:
+        _show_table(columns)
+    if any(column.busy for column in columns):
+        messages.print(
+            "Warning: other work took cores from this measurement, so the files are quicker than it says. "
+            "Run it again on an idle machine.",
+            style="yellow",
+        )
+    checks = {timing.path: timing.cuda for timing in timings if timing.cuda}
+    for path, check in checks.items():
+        (messages if as_json else results).print(f"{path} on CUDA: {check.verdict}. {check.reason}")
+    if any(check.verdict == "fail" for check in checks.values()):
+        raise Exit(PARITY_FAILED)
+
+
+def _show_table(timings: "list[Timing]") -> None:
+    from edgecnn.parity.reports import size_text
+
     columns = [
         {
             "": str(timing.path),
+            "Runs on": timing.provider,
             "Size": size_text(timing.bytes),
             "Library, file and first answer": f"{timing.load_seconds * 1e3:,.0f} ms",
             "Memory that these add": size_text(timing.memory_bytes),
@@ -41,6 +64,17 @@ def bench(
             f"Images a second: batch {rate.batch_size}, threads {rate.threads}": f"{rate.images_per_second:,.0f}"
             for rate in timing.throughput
         }
+        | (_cuda_rows(timing.cuda) if timing.cuda else {})
         for timing in timings
     ]
-    print_table([(row, *(column[row] for column in columns)) for row in columns[0]])
+    rows = dict.fromkeys(row for column in columns for row in column)
+    print_table([(row, *(column.get(row, "") for column in columns)) for row in rows])
+
+
+def _cuda_rows(check: "CudaCheck") -> dict[str, str]:
+    difference = check.largest_difference
+    return {
+        "Ops on the GPU": f"{sum(check.ops_on_gpu.values()):,}",
+        "Ops left to the CPU": ", ".join(f"{count} {op}" for op, count in check.ops_on_cpu.items()) or "none",
+        "Largest difference from the CPU": "not finite" if difference is None else f"{difference:.1e}",
+    }

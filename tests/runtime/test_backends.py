@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from other_runtimes import HOME
 import edgecnn_runtime
 from edgecnn_runtime import Classifier, ModelFileError, ProviderError
 from edgecnn_runtime.backends import TensorSpec, open_backend
+from edgecnn_runtime.backends.cuda import refusal
 from runtime.shape_models import bare_onnx, expected_probabilities, noise, onnx_file, tflite_file
 
 
@@ -77,7 +79,29 @@ def test_onnxruntime_gpu_without_a_gpu_refuses_cuda_and_prints_nothing(tmp_path)
         text=True,
     )
     assert result.stderr == ""
-    refusal, automatic, built_with = json.loads(result.stdout)
+    message, automatic, built_with = json.loads(result.stdout)
     assert "CUDAExecutionProvider" in built_with
-    assert refusal.startswith("CUDA did not start")
+    assert re.match(r"(The library lib\S+ did not load|No [\w -]+), so CUDA did not start", message)
     assert automatic == "cpu"
+
+
+SIGNATURES = "/onnxruntime_src/cuda_call.cc:154 std::conditional_t<THRW, void, Status> onnxruntime::CudaCall(...) " * 7
+NOT_LOADED = "[E:onnxruntime:Default] FAIL : Failed to load library /site/libonnxruntime_providers_cuda.so with error: "
+
+
+@pytest.mark.parametrize(
+    ("complaints", "opening"),
+    [
+        (NOT_LOADED + "libcuda.so.1: cannot open shared object file", "No NVIDIA driver is installed"),
+        (NOT_LOADED + "libcudnn.so.9: cannot open shared object file", "The library libcudnn.so.9 did not load"),
+        (SIGNATURES + "CUDA failure 35: CUDA driver version is insufficient ; GPU=-1", "The NVIDIA driver is missing"),
+        (SIGNATURES + "CUDA failure 100: no CUDA-capable device is detected ; GPU=-1", "No CUDA-capable device is"),
+        (SIGNATURES + "CUDA failure 2: out of memory ; GPU=0 ; hostname=a", "Out of memory, so"),
+    ],
+)
+def test_a_cuda_error_opens_with_its_cause_and_names_the_driver(complaints, opening):
+    message = str(refusal(complaints, "13.0"))
+    assert message.startswith(opening)
+    assert "CUDA 13" in message
+    assert "driver 580" in message
+    assert len(message) < 300

@@ -1,18 +1,21 @@
 """ONNX files, in onnxruntime."""
 
-import contextlib
-import io
+import json
 import os
+import tempfile
+from collections import Counter
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn_runtime.backends.base import Backend, TensorSpec, require_one_each
-from edgecnn_runtime.backends.quiet import native_stderr_silenced
-from edgecnn_runtime.errors import ProviderError, first_line, require_extra
+from edgecnn_runtime.backends.base import Backend, Provider, TensorSpec, require_one_each
+from edgecnn_runtime.backends.cuda import CUDA, open_on_cuda
+from edgecnn_runtime.errors import ProviderError, require_extra
 
-_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_CPU = "CPUExecutionProvider"
 _FATAL_ONLY = 4
 _NUMPY_NAMES = {"float": "float32", "double": "float64"}
 
@@ -31,12 +34,12 @@ class OnnxBackend(Backend):
         session = None
         if self.provider != "cpu":
             try:
-                session = self._open_on_cuda()
+                session = self._open("cuda")
             except ProviderError:
                 if self.provider == "cuda":
                     raise
         self.provider = "cuda" if session else "cpu"
-        self._session = session or self._open(_CPU, {})
+        self._session = session or self._open("cpu")
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         require_one_each(inputs, outputs)
         self.input, self.output = _spec(inputs[0]), _spec(outputs[0])
@@ -46,34 +49,31 @@ class OnnxBackend(Backend):
         output: NDArray[Any] = self._session.run(self._output_names, {self._input_name: batch})[0]
         return output
 
-    def _open(self, provider: str, settings: dict[str, str]) -> Any:
+    def placement(self, batch: NDArray[Any]) -> dict[Provider, Counter[str]]:
+        """The ops that ran on each device for this batch, by onnxruntime's profile."""
+        with tempfile.TemporaryDirectory() as folder:
+            session = self._open(self.provider, profile=Path(folder, "profile"))
+            session.run(None, {self._input_name: batch})
+            events = json.loads(Path(session.end_profiling()).read_bytes())
+        ops: dict[Provider, Counter[str]] = {"cpu": Counter(), "cuda": Counter()}
+        for event in events:
+            if event["name"].endswith("_kernel_time") and not event["args"]["op_name"].startswith("Memcpy"):
+                ops["cuda" if event["args"]["provider"] == CUDA else "cpu"][event["args"]["op_name"]] += 1
+        return ops
+
+    def _open(self, provider: Provider, profile: Path | None = None) -> Any:
         onnxruntime = import_onnxruntime()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self._threads
         options.log_severity_level = _FATAL_ONLY  # Errors are raised anyway.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        return onnxruntime.InferenceSession(self._content, options, [(provider, settings)], enable_fallback=0)
-
-    def _open_on_cuda(self) -> Any:
-        onnxruntime = import_onnxruntime()
-        if _CUDA not in onnxruntime.get_available_providers():
-            raise ProviderError(
-                "This onnxruntime was built without CUDA. Install edgecnn's 'cuda' extra in place of 'onnx', "
-                "in an environment of its own."
-            )
-        advice = "Check the NVIDIA driver with nvidia-smi, or use the provider 'cpu'."
-        try:
-            with contextlib.redirect_stdout(io.StringIO()) as complaints, native_stderr_silenced():
-                onnxruntime.preload_dlls()
-                # TF32 keeps 10 bits of each number, which is not the arithmetic that parity was proven on.
-                session = self._open(_CUDA, {"use_tf32": "0"})
-        except Exception as error:
-            raise ProviderError(f"CUDA did not start ({first_line(error)}). {advice}") from error
-        # onnxruntime falls back to the CPU even when told not to.
-        if _CUDA not in session.get_providers():
-            reason = complaints.getvalue().strip().partition("\n")[0] or "its libraries did not load"
-            raise ProviderError(f"CUDA did not start ({reason}). {advice}")
-        return session
+        if profile:
+            options.enable_profiling, options.profile_file_prefix = True, str(profile)
+        open_session = partial(onnxruntime.InferenceSession, self._content, options, enable_fallback=0)
+        if provider == "cpu":
+            return open_session([_CPU])
+        # TF32 keeps 10 bits of each number, which is not the arithmetic that parity was proven on.
+        return open_on_cuda(onnxruntime, partial(open_session, [(CUDA, {"use_tf32": "0"})]))
 
 
 def _spec(tensor: Any) -> TensorSpec:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import threading
 from collections.abc import Iterator
+from typing import IO
 
 _STDERR = 2
 _one_at_a_time = threading.Lock()
@@ -15,10 +16,16 @@ if hasattr(os, "register_at_fork"):  # A child forked meanwhile would stay silen
 
 @contextlib.contextmanager
 def native_stderr_silenced() -> Iterator[None]:
+    with open(os.devnull, "wb") as nowhere, native_stderr_to(nowhere):  # noqa: PTH123
+        yield
+
+
+@contextlib.contextmanager
+def native_stderr_to(file: IO[bytes]) -> Iterator[None]:
     """This affects the whole process, so it belongs around single short calls."""
-    with _one_at_a_time, open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+    with _one_at_a_time:
         original = os.dup(_STDERR)
-        os.dup2(nowhere.fileno(), _STDERR)
+        os.dup2(file.fileno(), _STDERR)
         try:
             yield
         finally:
