@@ -245,7 +245,8 @@ def test_incomplete_files_are_refused_with_what_they_lack(tmp_path):
     assert "cut short" in refusal_of(frozen)
     with tf.Graph().as_default() as graph:
         simple()
-    assert "not frozen" in refusal_of(tf.io.write_graph(graph, str(tmp_path), "graph.pbtxt"))
+    (tmp_path / "graph.pbtxt").write_text(str(graph.as_graph_def()))
+    assert "not frozen" in refusal_of(tmp_path / "graph.pbtxt")
     with tf.Graph().as_default():
         tf.ones((1, 64)) @ weights(64, 3)
         v1.train.export_meta_graph(str(tmp_path / "model.ckpt-100.meta"))
