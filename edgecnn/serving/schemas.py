@@ -47,6 +47,7 @@ class Health(BaseModel):
     labels: tuple[str, ...]
     input_shape: tuple[int, int, int]
     preprocessing: str
+    front_end: str | None = Field(description="In a photo file, the preprocessing that the graph does itself.")
     quantization: str
     output: str = Field(description="softmax, or sigmoid where each label has a probability of its own.")
     source: str = Field(description="The fingerprint of the model that the file was made from.")

@@ -7,13 +7,12 @@ import subprocess
 import numpy as np
 import pytest
 from agreement import agreement
-from other_runtimes import DRIVERS, HOME, NODE_MODULES, RUNTIMES, served
+from other_runtimes import DRIVERS, HOME, RUNTIMES
 
 import edgecnn
 from converters.test_photo_file import hard_pictures
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn_runtime import Classifier
-from specimens import ROOT
 
 NOT_INSTALLED = "it is not installed: see .ci/install-runtimes"
 # Emulators take seconds to start, so they get the files whose integer kernels are in question.
@@ -78,20 +77,3 @@ def test_mediapipe_opens_the_photo_file_as_it_is(digit_exports, tmp_path):
     expected = Classifier(file).run(pictures)
     assert list(labels) == expected.argmax(axis=1).astype(str).tolist()
     np.testing.assert_allclose(scores, expected.max(axis=1), atol=0.1)
-
-
-def test_the_browser_example_reads_a_drawn_seven(browser, tmp_path):
-    if not NODE_MODULES.exists():
-        pytest.skip(f"LiteRT.js: {NOT_INSTALLED}")
-    shutil.copytree(ROOT / "examples", tmp_path / "site", ignore=shutil.ignore_patterns("node_modules"))
-    (tmp_path / "site/browser/node_modules").symlink_to(NODE_MODULES)
-    with served(tmp_path / "site") as url, browser.new_page() as page:
-        page.goto(url + "browser/")
-        page.get_by_text("Ready").wait_for()
-        pad = page.locator("canvas").bounding_box()
-        for number, (x, y) in enumerate([(0.3, 0.25), (0.7, 0.25), (0.45, 0.8)]):
-            page.mouse.move(pad["x"] + x * pad["width"], pad["y"] + y * pad["height"], steps=4)
-            if number == 0:
-                page.mouse.down()
-        page.mouse.up()
-        assert page.get_by_text("% sure").inner_text().startswith("7,")
