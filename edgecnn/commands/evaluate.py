@@ -1,5 +1,6 @@
 """`evaluate`: the accuracy of a model or an exported file."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -48,4 +49,4 @@ def evaluate(
     predictions = request.answer_test(opened, splits)
     if not np.isfinite(predictions.probabilities).all():
         raise ModelFileError(f"{opened.name} returns NaN or infinity, so it has no accuracy. Check --scale.")
-    return score(predictions, splits.held_out)
+    return replace(score(predictions, splits.held_out), model=opened.name, data=request.data_source)

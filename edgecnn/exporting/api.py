@@ -130,7 +130,7 @@ def export(
             if not force:
                 earlier.refuse_to_replace(loaded.fingerprint)
             earlier.publish(files, reference, stored, budget, listener)
-    return ParityResult(tuple(checks), budget, reference.synthetic, reference.held_out)
+    return ParityResult(tuple(checks), budget, reference.synthetic, reference.held_out, reference.data)
 
 
 def _inputs_for(card: ModelCard, input: Input | None) -> tuple[Input, ...]:

@@ -32,6 +32,8 @@ class Score:
     held_out: bool
     """False where the model may have been trained on these pictures."""
     predictions: Predictions = field(repr=False, compare=False)
+    model: str | None = None
+    data: str | None = None
 
 
 def score(predictions: Predictions, held_out: bool = True) -> Score:
@@ -56,9 +58,9 @@ def is_near_chance(answers: NDArray[np.intp], truth: NDArray[np.int64], classes:
 
 
 def figures_of(result: Any) -> Any:
-    """A result as JSON holds it: everything but the images and probabilities."""
+    """A result as JSON holds it: everything but the images, the probabilities and the cards."""
     if isinstance(result, tuple):
         return [figures_of(item) for item in result]
     if hasattr(result, "__dataclass_fields__"):
-        return {f.name: figures_of(getattr(result, f.name)) for f in fields(result) if f.name != "predictions"}
+        return {f.name: figures_of(getattr(result, f.name)) for f in fields(result) if f.compare}
     return str(result) if hasattr(result, "__fspath__") else result

@@ -79,6 +79,10 @@ class ModelRequest:
         return request
 
     @property
+    def data_source(self) -> str | None:
+        return self.dataset.source if self.dataset else None
+
+    @property
     def has_own_data(self) -> bool:
         """Whether the data holds pictures that the model is known to have been trained on."""
         return bool(self.seen and self.dataset and self.seen.include_any_of(self.dataset))

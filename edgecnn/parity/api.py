@@ -64,7 +64,7 @@ def check_parity(
         judged = (
             check_retrained(f, loaded.tensor, budget) if retrained else check_file(f, loaded, budget) for f in opened
         )
-        return ParityResult(tuple(judged), budget, loaded.synthetic, loaded.held_out)
+        return ParityResult(tuple(judged), budget, loaded.synthetic, loaded.held_out, loaded.data)
 
     request = ModelRequest.find(
         source,
@@ -90,7 +90,9 @@ def check_parity(
         alike = [file for file in opened if _preprocessing_of(file) == preprocessing]
         found, held_out = _check_against_source(alike, request, preprocessing, budget, layers, listener)
         checks |= found
-    return ParityResult(tuple(checks[file] for file in opened), budget, request.dataset is None, held_out)
+    return ParityResult(
+        tuple(checks[file] for file in opened), budget, request.dataset is None, held_out, request.data_source
+    )
 
 
 def assert_parity(
@@ -112,7 +114,7 @@ def _check_against_production(
     answers = request.answer_test(production, splits)
     successors = (_as_successor(file, production.labels, production.convention) for file in files)
     checks = tuple(check_retrained(file, answers, budget) for file in successors)
-    return ParityResult(checks, budget, held_out=splits.held_out)
+    return ParityResult(checks, budget, held_out=splits.held_out, data=request.data_source)
 
 
 def _as_successor(file: ModelFile, labels: tuple[str, ...], convention: InputConvention) -> ModelFile:

@@ -58,7 +58,7 @@ def record_reference(
         noise_floor=distance(*simulate_int8(original.source.graph, tensor.images[sample])),
         tensor=tensor,
         tensor_others=original.answer(others) if others else None,
-        data=request.dataset.source if request.dataset else None,
+        data=request.data_source,
         synthetic=splits is None,
         held_out=splits is None or splits.held_out,
     )

@@ -16,12 +16,17 @@ def is_accepted(check: Check, allow_unproven: bool) -> bool:
     return check.verdict == "pass" or (allow_unproven and check.verdict == "unproven")
 
 
+def file_names(result: ParityResult) -> list[str]:
+    """With their folders, if that is what tells them apart."""
+    names = [check.path.name for check in result.exports]
+    return names if len(set(names)) == len(names) else [str(check.path) for check in result.exports]
+
+
 def table_of(result: ParityResult) -> list[tuple[str, ...]]:
     """A header, and a row for each file. Columns with nothing to say are left out."""
-    names_differ = len({check.path.name for check in result.exports}) == len(result.exports)
     rows = [
         {
-            "File": check.path.name if names_differ else str(check.path),
+            "File": name,
             "Format": check.format,
             "Precision": check.precision.title,
             "Size": size_text(check.bytes),
@@ -34,7 +39,7 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
             "Evidence": check.evidence,
             "Verdict": check.verdict,
         }
-        for check in result.exports
+        for check, name in zip(result.exports, file_names(result), strict=True)
     ]
     header = tuple(column for column in rows[0] if any(row[column] for row in rows))
     return [header, *(tuple(row[column] or "-" for column in header) for row in rows)]

@@ -11,7 +11,7 @@ from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[impor
 
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.metrics.scores import figures_of
-from edgecnn_runtime.card import Format
+from edgecnn_runtime.card import Format, ModelCard
 from edgecnn_runtime.precision import PRECISIONS, Precision
 
 Verdict = Literal["pass", "unproven", "fail"]
@@ -111,6 +111,8 @@ class Check(Judgement):
     changed: tuple[ChangedAnswer, ...]
     """The first hundred, with the lost ones first."""
     predictions: Predictions = field(repr=False, compare=False)
+    card: ModelCard | None = field(default=None, repr=False, compare=False)
+    """None for another tool's file."""
     layers: tuple[LayerError, ...] = ()
     departs_at: str | None = None
     shipped: bool = False
@@ -143,6 +145,8 @@ class ParityResult:
     synthetic: bool = False
     held_out: bool = True
     """False where the original may have been trained on the pictures, so that the accuracies flatter it."""
+    data: str | None = None
+    """Where the pictures came from. None if they are synthetic, or held by a reference file."""
     environment: dict[str, Any] = field(default_factory=_environment, repr=False)
 
     @property

@@ -84,6 +84,7 @@ def _check_of(file: ModelFile, pair: Comparison, notes: tuple[str, ...]) -> Chec
         explained_distance=pair.explained_distance,
         changed=_changed_answers(pair),
         predictions=pair.export,
+        card=file.card,
         shipped=judgement.verdict == "pass",
         notes=notes,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 from edgecnn.parity.results import Check
 
@@ -21,16 +22,35 @@ def curve(steps: Sequence[int], values: Sequence[float]) -> Curve:
 
 
 @dataclass(frozen=True)
+class DropBar:
+    """The bounds of a file's counted drop."""
+
+    low: float
+    high: float
+    estimate: float | None
+    """The upper bound of the expected drop, where a pass rests on that."""
+
+    @classmethod
+    def of(cls, check: Check, budget: float) -> Self | None:
+        """None where the verdict has another reason, which a bar on the wrong side of the budget would belie."""
+        passed = check.verdict == "pass"
+        estimate = check.expected_drop_upper_bound if passed and check.evidence == "estimate" else None
+        is_within = (check.drop_upper_bound if estimate is None else estimate) <= budget
+        if check.evidence not in ("count", "estimate") or is_within != passed:
+            return None
+        return cls(check.drop_lower_bound or 0.0, check.drop_upper_bound, estimate)
+
+
+@dataclass(frozen=True)
 class DropAxis:
-    """Wide enough for zero, the budget and every file's interval."""
+    """Wide enough for zero, the budget and every bar."""
 
     low: float
     high: float
 
     @classmethod
-    def of(cls, checks: Sequence[Check], budget: float) -> "DropAxis":
-        marks = [0.0, budget, *(bound for c in checks for bound in (c.drop_lower_bound or 0.0, c.drop_upper_bound))]
-        marks += [check.expected_drop_upper_bound or 0.0 for check in checks if check.evidence == "estimate"]
+    def of(cls, bars: Sequence[DropBar], budget: float) -> Self:
+        marks = [0.0, budget, *(mark for bar in bars for mark in (bar.low, bar.high, bar.estimate or 0.0))]
         margin = 0.15 * (max(marks) - min(marks))
         return cls(min(marks) - margin, max(marks) + margin)
 

@@ -1,17 +1,21 @@
-"""`write_report`: fills the template."""
+"""`write_report`: fills the templates."""
 
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from edgecnn.files import StrPath, write_file
+from edgecnn.metrics.predictions import Predictions
 from edgecnn.metrics.scores import MAYBE_SEEN, Score
 from edgecnn.models.runs import Run
 from edgecnn.parity.reports import accuracy_caveat, size_text, table_of, worst_class_text
-from edgecnn.parity.results import Check, ParityResult
+from edgecnn.parity.results import ParityResult
 from edgecnn.report import pictures
+from edgecnn.report.confusion import Confusion
 from edgecnn.report.curves import DropAxis, curve
+from edgecnn.report.file_entries import entries_of, why_accuracies_differ, worst_of
 
 
 def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = None) -> None:
@@ -19,46 +23,53 @@ def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = 
 
     It shows test pictures, so it is as private as they are.
     """
-    parts: dict[str, Any] = _parity_parts(result) if isinstance(result, ParityResult) else _score_parts(result)
-    predictions = result.exports[0].predictions if isinstance(result, ParityResult) else result.predictions
-    parts |= {"labels": predictions.labels, "samples": pictures.samples(predictions)}
-    if predictions.truth is not None:
-        parts["confusion"] = pictures.confusion(predictions, predictions.truth)
-        parts["mistakes"] = pictures.surest_mistakes(predictions, predictions.truth)
-    if run:
-        steps = [point.step for point in run.history]
-        parts["run"] = run
-        parts["model_size"] = size_text(run.model_path.stat().st_size)
-        parts["loss"] = curve(steps, [point.loss for point in run.history])
-        parts["validation"] = curve(steps, [point.validation_accuracy for point in run.history])
-    environment = jinja2.Environment(loader=jinja2.PackageLoader("edgecnn.report", "."), autoescape=True)
-    environment.filters["percent"] = "{:.2%}".format
-    environment.filters["count"] = "{:,}".format
-    write_file(Path(path), environment.get_template("template.html").render(parts).encode(errors="replace"))
+    parts = _parity_parts(result) if isinstance(result, ParityResult) else _score_parts(result)
+    parts |= {"data": result.data, "now": datetime.now(UTC), **(_training_parts(run) if run else {})}
+    environment = jinja2.Environment(loader=jinja2.PackageLoader("edgecnn.report"), autoescape=True)
+    environment.filters |= {"percent": "{:.2%}".format, "count": "{:,}".format, "size": size_text}
+    write_file(Path(path), environment.get_template("page.html").render(parts).encode(errors="replace"))
 
 
 def _score_parts(score: Score) -> dict[str, Any]:
-    return {"score": score, "caveat": None if score.held_out else MAYBE_SEEN}
-
-
-def _parity_parts(result: ParityResult) -> dict[str, Any]:
     return {
-        "result": result,
-        "table": table_of(result),
-        "worst_class_text": worst_class_text,
-        "caveat": accuracy_caveat(result),
-        "axis": DropAxis.of(result.exports, result.max_drop),
-        "to_ship": [check for check in result.exports if check.shipped and check.verdict == "pass"],
-        "changes": [(check, _changed_pictures(check)) for check in result.exports if check.changed],
+        "score": score,
+        "subject": score.model,
+        "images": score.images,
+        "caveat": None if score.held_out else MAYBE_SEEN,
+        **_answer_parts(score.predictions),
     }
 
 
-def _changed_pictures(check: Check) -> list[pictures.Figure]:
-    return [
-        pictures.figure(
-            check.predictions.images[change.position],
-            f"{change.original} \N{RIGHTWARDS ARROW} {change.export}",
-            "" if change.label is None else f"is {change.label}",
-        )
-        for change in check.changed[: pictures.SHOWN]
-    ]
+def _parity_parts(result: ParityResult) -> dict[str, Any]:
+    entries = entries_of(result)
+    worst = worst_of(entries)
+    return {
+        "result": result,
+        "subject": worst.name,
+        "images": max(check.images for check in result.exports),
+        "caveat": accuracy_caveat(result),
+        "entries": entries,
+        "table": table_of(result),
+        "worst_class_text": worst_class_text,
+        "why_accuracies_differ": why_accuracies_differ(entries),
+        "axis": DropAxis.of([entry.bar for entry in entries if entry.bar], result.max_drop),
+        **_answer_parts(worst.check.predictions),
+    }
+
+
+def _answer_parts(predictions: Predictions) -> dict[str, Any]:
+    parts: dict[str, Any] = {"labels": predictions.labels, "samples": pictures.samples(predictions)}
+    if predictions.truth is not None:
+        parts["confusion"] = Confusion.of(predictions, predictions.truth)
+        parts["mistakes"] = pictures.surest_mistakes(predictions, predictions.truth)
+    return parts
+
+
+def _training_parts(run: Run) -> dict[str, Any]:
+    steps = [point.step for point in run.history]
+    return {
+        "run": run,
+        "model_bytes": run.model_path.stat().st_size,
+        "loss": curve(steps, [point.loss for point in run.history]),
+        "validation": curve(steps, [point.validation_accuracy for point in run.history]),
+    }

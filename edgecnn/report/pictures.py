@@ -1,4 +1,4 @@
-"""What the report shows of a model's answers: sample inputs, mistakes and confusions."""
+"""The test pictures that the report shows: samples, mistakes and changed answers."""
 
 import base64
 import io
@@ -9,74 +9,57 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from edgecnn.metrics.predictions import Predictions
+from edgecnn.parity.results import Check
+from edgecnn_runtime.pixels import array_to_image
 
-SHOWN = 24
-_THUMBNAIL = (96, 96)
-_MOST_CLASSES_IN_A_TABLE = 20
+_SHOWN = 12
+_THUMBNAIL = (160, 160)
+_LARGEST_PIXELATED = 64
 
 
 @dataclass(frozen=True)
 class Figure:
     source: str
-    caption: str
-    detail: str = ""
-
-
-@dataclass(frozen=True)
-class Confusion:
-    counts: list[list[int]] | None
-    """None where there are too many classes to read a table of them."""
-    picture: str
-    commonest: list[tuple[str, str, int]]
-    """The label, the answer given for it, and how often."""
-
-
-def figure(image: NDArray[np.uint8], caption: str, detail: str = "") -> Figure:
-    picture = Image.fromarray(image[:, :, 0] if image.shape[2] == 1 else image)
-    picture.thumbnail(_THUMBNAIL)
-    return Figure(_data_url(picture), caption, detail)
+    is_tiny: bool
+    """Whether its pixels are to be shown as squares."""
+    name: str
+    facts: dict[str, str]
+    """The caption's lines, each with its heading."""
 
 
 def samples(predictions: Predictions) -> list[Figure]:
     """One of each class in turn."""
-    classes = predictions.answers if predictions.truth is None else predictions.truth
-    members = [np.flatnonzero(classes == number) for number in np.unique(classes)[:SHOWN]]
-    rounds = SHOWN // len(members)
-    chosen = [positions[turn] for turn in range(rounds) for positions in members if turn < len(positions)]
-    return [figure(predictions.images[i], predictions.labels[classes[i]]) for i in chosen]
+    heading, classes = ("Answer", predictions.answers) if predictions.truth is None else ("Label", predictions.truth)
+    members = [np.flatnonzero(classes == number) for number in np.unique(classes)[:_SHOWN]]
+    chosen = [positions[turn] for turn in range(_SHOWN) for positions in members if turn < len(positions)]
+    return [_figure(predictions, i, {heading: predictions.labels[classes[i]]}) for i in chosen[:_SHOWN]]
 
 
 def surest_mistakes(predictions: Predictions, truth: NDArray[np.int64]) -> list[Figure]:
-    given, confidence = predictions.answers, predictions.probabilities.max(axis=1)
-    wrong = np.flatnonzero((given != truth) & np.isfinite(confidence))
+    labels, given, confidence = predictions.labels, predictions.answers, predictions.probabilities.max(axis=1)
+    wrong = np.flatnonzero((given != truth) & np.isfinite(confidence) & ~predictions.blank)
     return [
-        figure(
-            predictions.images[i],
-            f"{predictions.labels[given[i]]}, {confidence[i]:.0%}",
-            f"is {predictions.labels[truth[i]]}",
-        )
-        for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:SHOWN]]
+        _figure(predictions, i, {"Label": labels[truth[i]], "Answer": labels[given[i]], "Confidence": f"{confidence[i]:.0%}"})
+        for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:_SHOWN]]
     ]
 
 
-def confusion(predictions: Predictions, truth: NDArray[np.int64]) -> Confusion:
-    labels = predictions.labels
-    cells, totals = np.unique(np.stack([truth, predictions.answers], axis=1), axis=0, return_counts=True)
-    counts = np.zeros((len(labels), len(labels)), np.int32)
-    counts[cells[:, 0], cells[:, 1]] = totals
-    # The root, so that a few mistakes show beside a full diagonal.
-    darkness = np.sqrt(counts / counts.sum(axis=1, keepdims=True).clip(1), dtype=np.float32)
-    mistakes = [
-        (labels[row], labels[column], int(n)) for (row, column), n in zip(cells, totals, strict=True) if row != column
+def changed_answers(check: Check) -> list[Figure]:
+    return [
+        _figure(check.predictions, c.position, {"Label": c.label, "Original": c.original, "File": c.export})
+        for c in check.changed[:_SHOWN]
     ]
-    return Confusion(
-        counts.tolist() if len(labels) <= _MOST_CLASSES_IN_A_TABLE else None,
-        _data_url(Image.fromarray((255 - 255 * darkness).astype(np.uint8))),
-        sorted(mistakes, key=lambda mistake: -mistake[2])[:10],
-    )
 
 
-def _data_url(picture: Image.Image) -> str:
+def data_url(picture: Image.Image, format: str) -> str:
     file = io.BytesIO()
-    picture.save(file, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    picture.save(file, format)
+    return f"data:{Image.MIME[format]};base64,{base64.b64encode(file.getvalue()).decode()}"
+
+
+def _figure(predictions: Predictions, position: int, facts: dict[str, str | None]) -> Figure:
+    picture = array_to_image(predictions.images[position]).copy()
+    picture.thumbnail(_THUMBNAIL)
+    is_tiny = max(picture.size) <= _LARGEST_PIXELATED
+    known = {heading: fact for heading, fact in facts.items() if fact is not None}
+    return Figure(data_url(picture, "PNG" if is_tiny else "JPEG"), is_tiny, predictions.pictures.name(position), known)

@@ -1,0 +1,65 @@
+"""What the report says of each file: what it is for, and what it lost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from edgecnn.parity.reports import file_names
+from edgecnn.parity.results import Check, ParityResult
+from edgecnn.report import pictures
+from edgecnn.report.curves import DropBar
+
+
+@dataclass(frozen=True)
+class FileEntry:
+    check: Check
+    name: str
+    bar: DropBar | None
+    changes: list[pictures.Figure]
+
+    @property
+    def takes_photos(self) -> bool:
+        return bool(self.check.card and self.check.card.front_end)
+
+    @property
+    def purpose(self) -> str:
+        card, is_tflite = self.check.card, self.check.format == "tflite"
+        if card is None:
+            return f"For {'LiteRT' if is_tflite else 'onnxruntime'}. Another tool made it."
+        if card.preprocessing == "ink":
+            where = (
+                "microcontrollers, or edgecnn's runtime" if is_tflite else "servers and desktops, in edgecnn's runtime"
+            )
+            return f"For {where}. It needs the character cut out and centred, which the runtime does."
+        where = "Android, iOS and browser apps" if is_tflite else "servers, desktops and apps on onnxruntime"
+        return f"For {where}." + " It takes a plain RGB picture, and prepares it itself." * self.takes_photos
+
+
+def entries_of(result: ParityResult) -> list[FileEntry]:
+    return [
+        FileEntry(check, name, DropBar.of(check, result.max_drop), pictures.changed_answers(check))
+        for check, name in zip(result.exports, file_names(result), strict=True)
+    ]
+
+
+def worst_of(entries: Sequence[FileEntry]) -> FileEntry:
+    """The file whose answers are shown in detail. If all pass, the first of those with the most images."""
+
+    def badness(entry: FileEntry) -> tuple[bool, bool, float]:
+        check = entry.check
+        passed = check.verdict == "pass"
+        return check.verdict == "fail", not passed, check.images if passed else check.drop_upper_bound
+
+    return max(entries, key=badness)
+
+
+def why_accuracies_differ(entries: Sequence[FileEntry]) -> str | None:
+    """Of the one original, which is given what each file is given."""
+    if len({entry.check.source_accuracy for entry in entries}) == 1:
+        return None
+    opening = "The original has more than one accuracy, because it is given the same pictures as each file."
+    photo = next((entry.check for entry in entries if entry.takes_photos), None)
+    tensor = next((entry.check for entry in entries if not entry.takes_photos), None)
+    if not (photo and tensor):
+        return f"{opening} These files differ in their preprocessing."
+    sample = f"{photo.images:,} of the {tensor.images:,} images" if photo.images < tensor.images else "the images"
+    return f"{opening} For a photo file, {sample} are made into RGB photos, from which the model's input is made anew."
