@@ -39,7 +39,11 @@ def surest_mistakes(predictions: Predictions, truth: NDArray[np.int64]) -> list[
     labels, given, confidence = predictions.labels, predictions.answers, predictions.probabilities.max(axis=1)
     wrong = np.flatnonzero((given != truth) & np.isfinite(confidence) & ~predictions.blank)
     return [
-        _figure(predictions, i, {"Label": labels[truth[i]], "Answer": labels[given[i]], "Confidence": f"{confidence[i]:.0%}"})
+        _figure(
+            predictions,
+            i,
+            {"Label": labels[truth[i]], "Answer": labels[given[i]], "Confidence": f"{confidence[i]:.0%}"},
+        )
         for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:_SHOWN]]
     ]
 

@@ -48,7 +48,7 @@ def judged(outputs, truth=TRUTH):
     reference = Reference(card=card, convention=RAW_PIXELS, preprocessing=None, noise_floor=5, tensor=original)
     io = IOSpec(card.input_shape, card.input_shape, False, 4, "probabilities")
     files = (
-        Planted(name=name, io=io, content=b"", provider="cpu", precision=INT8, card=card, outputs=given)
+        Planted(name=name, io=io, labels=ANIMALS, content=b"", provider="cpu", precision=INT8, card=card, outputs=given)
         for name, given in outputs.items()
     )
     return ParityResult(tuple(check_file(file, reference, 0.005) for file in files), 0.005)
