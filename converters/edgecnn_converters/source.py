@@ -1,8 +1,8 @@
 """The one thing that converters know: a traced function with a model card."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -41,6 +41,12 @@ class SourceModel:
             raise ConversionError(f"{self.loaded.name} cannot be traced into a graph: {first_line(error)}") from error
         finally:
             tf.config.run_functions_eagerly(was_eager)
+
+    def with_card(self, card: ModelCard) -> Self:
+        """For a card of the same input shape. The graph is not traced again."""
+        other = replace(self, card=card)
+        vars(other)["graph"] = self.graph
+        return other
 
     def _forward(self, pixels: Any) -> Any:
         # Keras wraps channels-first and grouped convolutions in an XLA call, which no format has. This unwraps them.

@@ -44,5 +44,14 @@ def evaluate(
         return
     rows = [(entry.label, f"{entry.images:,}", f"{entry.accuracy:.2%}") for entry in score.classes]
     print_table([("Class", "Images", "Accuracy"), *rows])
+    rows = [
+        (
+            f"{point.threshold:g}" + (" (this model's)" if 0 < point.threshold == score.unsure_below else ""),
+            f"{point.kept:.2%}",
+            "-" if point.accuracy is None else f"{point.accuracy:.2%}",
+        )
+        for point in score.coverage
+    ]
+    print_table([("Unsure below", "Kept", "Their accuracy"), *rows])
     images = f"{score.images:,} images" + ("" if score.held_out else " that it may have been trained on")
     results.print(f"Accuracy {score.accuracy:.2%} on {images}; calibration error {score.calibration_error:.2%}.")

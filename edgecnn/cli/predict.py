@@ -105,7 +105,7 @@ def _answer(
 def _row(path: Path, answer: "Prediction | PictureError", top_k: int) -> Row:
     if isinstance(answer, PictureError):
         return {"input": str(path), "error": str(answer)}
-    row: Row = {"input": str(path), "label": answer.label, "confidence": answer.confidence}
+    row: Row = {"input": str(path), "label": answer.label, "confidence": answer.confidence, "unsure": answer.unsure}
     if top_k > 1:
         row["top"] = [{"label": label, "confidence": confidence} for label, confidence in answer.top(top_k)]
     return row
@@ -124,7 +124,8 @@ class _Table:
             messages.print(f"Error: {printable(row['error'])}", style="red")
             return
         cells = [f"{printable(entry['label']):<{self._width}} {entry['confidence']:6.1%}" for entry in _ranked(row)]
-        print(*cells or ["(blank)".ljust(self._width + 7)], printable(row["input"]), sep="   ", flush=True)
+        doubt = ["(unsure)"] if cells and row["unsure"] else []
+        print(*cells or ["(blank)".ljust(self._width + 7)], printable(row["input"]), *doubt, sep="   ", flush=True)
 
 
 class _Csv:
@@ -132,12 +133,13 @@ class _Csv:
         ranks = ["", *(f"_{rank}" for rank in range(2, top_k + 1))]
         self._columns = [name + rank for rank in ranks for name in ("label", "confidence")]
         self._writer = csv.writer(sys.stdout, lineterminator="\n")
-        self._writer.writerow(["input", *self._columns, "error"])
+        self._writer.writerow(["input", *self._columns, "error", "unsure"])
 
     def write(self, row: Row) -> None:
         cells = [cell for entry in _ranked(row) for cell in (_inert(entry["label"]), f"{entry['confidence']:.6f}")]
         cells += [""] * (len(self._columns) - len(cells))
-        self._writer.writerow([_inert(row["input"]), *cells, _inert(row.get("error", ""))])
+        unsure = str(row.get("unsure", "")).lower()
+        self._writer.writerow([_inert(row["input"]), *cells, _inert(row.get("error", "")), unsure])
         sys.stdout.flush()
 
 

@@ -36,6 +36,9 @@ class Examples:
         """These also tell the copies of a picture that were saved anew."""
         return pixel_digests(in_chunks(self.images))
 
+    def balanced_sample(self, count: int) -> Self:
+        return self.take(replace(self.pictures, indices=np.arange(len(self))).balanced_sample(count).indices)
+
     def take(self, positions: NDArray[np.integer[Any]]) -> Self:
         arrays: dict[str, Any] = {
             field.name: rows_of(value, positions)

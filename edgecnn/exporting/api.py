@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from itertools import product
 from pathlib import Path
 from typing import Any, get_args
@@ -100,6 +101,7 @@ def export(
 
     splits = request.splits(original.labels, EXPORTING)
     if kept and splits is None:
+        original = replace(original, unsure_below=original.unsure_below or earlier.unsure_below)
         reference, stored = reference_as_it_is(kept, original.card), kept
     else:
         with_photos = "photo" in inputs or earlier.has_photo_files_of(original.card)

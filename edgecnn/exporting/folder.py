@@ -46,6 +46,10 @@ class ExportFolder:
     def preprocessing(self) -> Preprocessing | None:
         return next((card.front_end or card.preprocessing for card in self.cards.values() if card), None)
 
+    @property
+    def unsure_below(self) -> float:
+        return next((card.unsure_below for card in self.cards.values() if card), 0.0)
+
     def refuse_to_replace(self, source: str) -> None:
         """Any export here counts, whatever its format, since they all share one reference file."""
         for path, card in self.cards.items():

@@ -12,6 +12,7 @@ from edgecnn.exporting.int8_search import Int8Search, describe_noise
 from edgecnn.exporting.latency import measure_latencies
 from edgecnn.exporting.options import Input, file_name
 from edgecnn.listener import Listener
+from edgecnn.metrics.coverage import choose_threshold, costs_too_many
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.original import Original
 from edgecnn.parity.checks import least_images
@@ -41,9 +42,12 @@ class ExportJob:
         self._micro_format = "tflite" if for_micro else None
         images = original.read(splits.train.balanced_sample(self._count(_CALIBRATION_IMAGES))) if splits else None
         self._quantizer = Quantizer(fuse(original.source.graph), images)
+        source = original.source
+        if splits and not original.unsure_below:
+            source = source.with_card(replace(source.card, unsure_below=self._choose_threshold()))
         self._converters = {
             # A microcontroller has no idle lanes to fill, so it would pay for each zero in a thickened kernel.
-            format: converter(original.source, self._quantizer, thicken=format != self._micro_format)
+            format: converter(source, self._quantizer, thicken=format != self._micro_format)
             for format, converter in CONVERTERS.items()
         }
         self._int8_plans: dict[Format, Plan | str] = {}
@@ -84,6 +88,17 @@ class ExportJob:
         share = _MOST_FLOAT_SHARE_ON_MICRO if format == self._micro_format else _MOST_FLOAT_SHARE
         plan = Int8Search(self._converters[format], self._validation, floor, test_images, budget, share).best_plan()
         return plan or f"{describe_noise(self._quantizer)} In simulation, that is too much to pass."
+
+    def _choose_threshold(self) -> float:
+        """For a model that was trained elsewhere."""
+        threshold = choose_threshold(self._validation)
+        if not costs_too_many(threshold, self._reference.tensor):
+            return threshold
+        self._listener.note(
+            "The model is far surer of the validation pictures than of the test pictures, so it was probably trained "
+            "on them. The threshold for 'unsure' is taken from the test pictures instead."
+        )
+        return choose_threshold(self._reference.tensor)
 
     def _count(self, limits: tuple[int, int]) -> int:
         height, width, _ = self._original.card.input_shape

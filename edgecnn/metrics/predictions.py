@@ -16,6 +16,16 @@ class Predictions(Examples):
     probabilities: NDArray[np.float32]
     blank: NDArray[np.bool_]
     """The pictures that the runtime gives no label, whatever the model says."""
+    unsure_below: float = 0.0
+
+    @cached_property
+    def confidence(self) -> NDArray[np.float64]:
+        """As the runtime gives it: 0 for a blank picture."""
+        return np.where(self.blank, 0.0, self.probabilities.max(axis=1).astype(np.float64))
+
+    @property
+    def unsure(self) -> NDArray[np.bool_]:
+        return np.asarray(self.blank | (self.confidence < self.unsure_below))
 
     @cached_property
     def answers(self) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.metrics.coverage import Coverage, coverage_table
 from edgecnn.metrics.predictions import Predictions
 
 _CONFIDENCE_BINS = 15
@@ -31,6 +32,9 @@ class Score:
     classes: tuple[ClassScore, ...]
     held_out: bool
     """False where the model may have been trained on these pictures."""
+    unsure_below: float
+    coverage: tuple[Coverage, ...]
+    """What is kept as that threshold moves."""
     predictions: Predictions = field(repr=False, compare=False)
     model: str | None = None
     data: str | None = None
@@ -46,7 +50,16 @@ def score(predictions: Predictions, held_out: bool = True) -> Score:
     classes = (
         ClassScore(predictions.labels[i], int(counts[i]), float(hits[i] / counts[i])) for i in np.flatnonzero(counts)
     )
-    return Score(len(right), float(right.mean()), float(error), tuple(classes), held_out, predictions)
+    return Score(
+        len(right),
+        float(right.mean()),
+        float(error),
+        tuple(classes),
+        held_out,
+        predictions.unsure_below,
+        coverage_table(predictions),
+        predictions,
+    )
 
 
 def is_near_chance(answers: NDArray[np.intp], truth: NDArray[np.int64], classes: int, doubt: float = 0.0) -> bool:

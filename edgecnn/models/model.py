@@ -28,6 +28,7 @@ class Model(ABC):
     preprocessing: Preprocessing | None = None
     resizes_arrays: bool = False
     """Whether arrays of another shape are resized, as picture files always are. Otherwise they are a mistake."""
+    unsure_below: float = 0.0
 
     @property
     def convention(self) -> InputConvention:
@@ -47,4 +48,4 @@ class Model(ABC):
     def answer(self, pictures: Split) -> Predictions:
         images = self.read(pictures)
         blank = np.concatenate([self.find_blanks(batch) for batch in batches(images)])
-        return Predictions(self.labels, pictures, images, self.predict(images), blank)
+        return Predictions(self.labels, pictures, images, self.predict(images), blank, self.unsure_below)

@@ -73,6 +73,7 @@ class ExportedFile(ModelFile):
             labels=card.labels,
             preprocessing=card.preprocessing,
             resizes_arrays=card.front_end is not None,
+            unsure_below=card.unsure_below,
             content=content,
             provider=classifier.provider,
             precision=card.precision,

@@ -56,6 +56,7 @@ def open_original(
         conventions=(RAW_PIXELS,),
         labels=request.labels or run.labels,
         preprocessing=preprocessing or run.preprocessing,
+        unsure_below=run.unsure_below,
         # It may have been trained on its arrays at another --image-size.
         resizes_arrays=request.has_own_data,
     )

@@ -22,8 +22,14 @@ class Original(Model):
 
     @property
     def card(self) -> ModelCard:
-        preprocessing, source = self.preprocessing or "resize", self.loaded.fingerprint
-        return ModelCard(self.labels, self.io.shape, preprocessing, source=source, output=self.io.output)
+        return ModelCard(
+            self.labels,
+            self.io.shape,
+            self.preprocessing or "resize",
+            source=self.loaded.fingerprint,
+            output=self.io.output,
+            unsure_below=self.unsure_below,
+        )
 
     @cached_property
     def source(self) -> SourceModel:

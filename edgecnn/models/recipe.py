@@ -31,6 +31,8 @@ class Recipe:
     augmentation: float = 0.0
     """How strongly training images are warped: 0 not at all, 1 as `edge` does."""
     mirror: bool = False
+    strangers: float = 0.0
+    """How many made-up pictures of no class join each batch, as a share of its size."""
     width: float = 1.0
     """Multiplies the filters of our own nets."""
     image_size: int | None = None

@@ -48,6 +48,8 @@ class Run:
     validation_accuracy: float = 0.0
     """Of the kept weights, through the preprocessing."""
     temperature: float = 1.0
+    unsure_below: float = 0.0
+    """0 in a run of version 1, whose threshold is chosen on export."""
     teacher: str | None = None
     """The fingerprint of the model that `shrink` distilled this one from."""
 

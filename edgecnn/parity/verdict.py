@@ -26,7 +26,7 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
         probabilities = file.predict(recorded.images)[:, order]
         if file.takes_photos:  # It gives a blank picture flat probabilities, whatever the original makes of one.
             probabilities[recorded.blank] = recorded.probabilities[recorded.blank]
-        return replace(recorded, probabilities=probabilities)
+        return replace(recorded, probabilities=probabilities, unsure_below=file.unsure_below)
 
     pair = Comparison(
         original,

@@ -103,8 +103,7 @@ def build_net(recipe: Recipe, task: Task) -> Any:
 
 
 def with_softmax(net: Any, shape: Shape) -> Any:
-    """A model of the same layers that takes pictures of this shape, and returns probabilities."""
+    """A model of the same layers that returns probabilities."""
     if isinstance(net, keras.Sequential):
         return keras.Sequential([keras.Input(shape), *net.layers, layers.Softmax()], name=net.name)
-    sized = keras.models.clone_model(net, keras.Input(shape), clone_function=lambda layer: layer)
-    return keras.Model(sized.input, layers.Softmax()(sized.output), name=net.name)
+    return keras.Model(net.input, layers.Softmax()(net.output), name=net.name)

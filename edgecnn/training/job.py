@@ -1,15 +1,18 @@
 """Takes a run from its first step, or its checkpoint, to a finished folder."""
 
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from platform import python_version
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
+from edgecnn.data.arrays import split_of
 from edgecnn.data.examples import Examples
 from edgecnn.data.split import Pixels
 from edgecnn.data.split_policy import SeenPictures
@@ -17,27 +20,35 @@ from edgecnn.errors import DivergedError
 from edgecnn.exporting.folder import everything_exported
 from edgecnn.files import write_files
 from edgecnn.listener import Listener
+from edgecnn.metrics.coverage import choose_threshold
 from edgecnn.models.model import Model
 from edgecnn.models.preprocessing import choose_preprocessing
 from edgecnn.models.runs import CHECKPOINT, MODEL, SEEN, UNFINISHED_RECORD, Run, timestamp
 from edgecnn.training.architectures import with_softmax
 from edgecnn.training.loop import fit
+from edgecnn.training.pretrained.familiarity import Familiarity, least_threshold
 from edgecnn.training.task import Task
 from edgecnn.training.temperature import fit_temperature
 from edgecnn.training.tensorboard import LOGS, Board, earlier_logs
-from edgecnn.training.trainer import Trainer
+from edgecnn.training.trainer import Trainer, inference_of
+from edgecnn_converters.batches import in_batches
 from edgecnn_converters.io_spec import IOSpec
+
+_FAMILIAR_PICTURES = 1_200
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class _TrainedNet(Model):
-    trainer: Trainer
+    infer: Callable[[Pixels], Any]
 
     def predict(self, images: Pixels) -> NDArray[np.float32]:
-        return np.asarray(self.io.probabilities(self.trainer.logits(images)))
+        return in_batches(self.infer, images)
 
 
 class TrainingJob:
+    model: Model
+    """The finished net, once `complete` has returned."""
+
     def __init__(self, run: Run, train: Examples, validation: Examples) -> None:
         """Builds the net, which can still refuse the data, and writes nothing."""
         versions = {name: version(name) for name in ("edgecnn", "keras", "numpy")}
@@ -61,51 +72,58 @@ class TrainingJob:
             raise
 
         listener.working("Saving the model")
-        images, labels = self._validation.images, self._validation.truth
-        assert labels is not None
-        model = self.model
-        preprocessing = run.preprocessing or choose_preprocessing(model, self._validation.pictures, listener)
-        accuracy = next(point.validation_accuracy for point in history if point.step == kept_step)
-        if preprocessing == "ink":
-            accuracy = replace(model, preprocessing="ink").answer(self._validation.pictures).accuracy or 0.0
+        images, truth = self._validation.images, self._validation.truth
+        assert truth is not None
+        temperature = fit_temperature(trainer.logits(images), truth)
+        finished = self._finished_net(temperature)
+        model = _TrainedNet(
+            name=run.recipe.name,
+            io=IOSpec(run.input_shape, run.input_shape, False, len(run.labels), "probabilities"),
+            labels=run.labels,
+            resizes_arrays=True,
+            infer=inference_of(finished, run.input_shape),
+        )
+        pictures = self._validation.pictures
+        preprocessing = run.preprocessing or choose_preprocessing(model, pictures, listener)
+        self.model = replace(model, preprocessing=preprocessing)
+        # Only ink may differ from how they were read for training, and large photos are slow to read again.
+        answers = self.model.answer(pictures if preprocessing == "ink" else split_of(images, truth))
+        least = least_threshold(len(run.labels)) if run.recipe.is_pretrained else 0.0
         run = replace(
             run,
             history=history,
             kept_step=kept_step,
             parameters=trainer.net.count_params(),
-            temperature=fit_temperature(trainer.logits(images), labels),
+            temperature=temperature,
+            unsure_below=max(least, choose_threshold(answers)),
             preprocessing=preprocessing,
-            validation_accuracy=accuracy,
+            validation_accuracy=answers.accuracy or 0.0,
             finished=timestamp(),
         )
-        publish_run(run, self._model_bytes(run), self.seen)
+        publish_run(run, _as_bytes(finished), self.seen)
         _forget_progress(folder)
         return run
-
-    @property
-    def model(self) -> Model:
-        run = self._run
-        return _TrainedNet(
-            name=run.recipe.name,
-            io=IOSpec(run.input_shape, run.input_shape, False, len(run.labels), "logits"),
-            labels=run.labels,
-            preprocessing=run.preprocessing,
-            resizes_arrays=True,
-            trainer=self._trainer,
-        )
 
     @property
     def seen(self) -> SeenPictures:
         return SeenPictures.of(self._train, self._validation)
 
-    def _model_bytes(self, run: Run) -> bytes:
+    def _finished_net(self, temperature: float) -> Any:
         """Plain Keras: pixels of 0..255 in, calibrated probabilities out."""
-        net = self._trainer.net
-        head = net.layers[-1]
-        head.set_weights([weights / run.temperature for weights in head.get_weights()])
-        with tempfile.TemporaryDirectory() as scratch:
-            with_softmax(net, run.input_shape).save(path := Path(scratch, MODEL))
-            return path.read_bytes()
+        trainer = self._trainer
+        head = trainer.net.layers[-1]
+        head.set_weights([weights / temperature for weights in head.get_weights()])
+        if not self._run.recipe.is_pretrained:
+            return with_softmax(trainer.net, self._run.input_shape)
+        parts = self._train.balanced_sample(max(_FAMILIAR_PICTURES, len(self._run.labels))), self._validation
+        familiarity = Familiarity.fit(*(trainer.features(part.images) for part in parts))
+        return familiarity.added_to(trainer.net, self._run.input_shape)
+
+
+def _as_bytes(net: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as scratch:
+        net.save(path := Path(scratch, MODEL))
+        return path.read_bytes()
 
 
 def publish_run(run: Run, model: bytes, seen: SeenPictures) -> None:

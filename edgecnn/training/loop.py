@@ -81,6 +81,8 @@ def fit(
     if recipe.is_pretrained and not checkpoint.exists():
         listener.working("Fitting a head to the pretrained net")
         trainer.warm_start(train)
+    if recipe.strangers:
+        trainer.make_up_strangers(train, steps)
     progress = Progress.restore(checkpoint, trainer) if checkpoint.exists() else Progress()
     listener.training_started(_layers(trainer.net, run.input_shape), progress.step, steps)
 

@@ -16,6 +16,7 @@ def _ours(name: str, learning_rate: float, batch_size: int, epochs: float, least
         least_steps=least_steps,
         label_smoothing=0.1,
         augmentation=warp,
+        strangers=1 / 16,
     )
 
 

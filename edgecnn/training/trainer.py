@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import keras
@@ -17,12 +17,16 @@ from edgecnn.training.augmentation import augment
 from edgecnn.training.digit_styles import restyle_digits
 from edgecnn.training.optimizers import OPTIMIZERS
 from edgecnn.training.pretrained.head import ridge_head
+from edgecnn.training.strangers import make_strangers
 from edgecnn.training.task import Task
 from edgecnn_converters.batches import in_batches
+from edgecnn_runtime.card import Shape
 
 # A batch of 128 pictures of 128x128.
 _PIXELS_AT_ONCE = 1 << 21
 _HEAD_PICTURES = 600
+_LEAST_STRANGERS, _MOST_STRANGERS, _MOST_STRANGER_BYTES = 32, 8_000, 50_000_000
+_SHOWINGS_OF_A_STRANGER = 4
 
 
 class Trainer:
@@ -40,25 +44,42 @@ class Trainer:
             self.net = build_net(recipe, task)
             self.net.set_weights(self._net.get_weights())
             self._state += self.net.weights
+        self._strangers = np.zeros((0, *task.shape), np.uint8)
         self.traced_step = tf.function(self._step, autograph=False)
-        self._infer = _inference_of(self.net, task)
+        self._infer = inference_of(self.net, task.shape)
 
     def step(self, batch: Examples, learning_rate: float) -> float:
         """Learn from one batch, and return its loss."""
-        images = batch.images
+        images, targets = batch.images, batch.targets
+        random = np.random.default_rng([self._seed, int(self._optimizer.iterations)])
         if self._task.digits and self._recipe.augmentation and batch.truth is not None:
-            random = np.random.default_rng([self._seed, int(self._optimizer.iterations)])
             images = restyle_digits(images, batch.truth, self._recipe.augmentation, random)
-        return float(self.traced_step(images, batch.targets, np.asarray(learning_rate, np.float32)))
+        if len(self._strangers):
+            strangers = random.choice(self._strangers, math.ceil(self._recipe.strangers * len(images)))
+            flat = np.full((len(strangers), self._task.classes), 1 / self._task.classes, np.float32)
+            images, targets = np.concatenate([images, strangers]), np.concatenate([targets, flat])
+        return float(self.traced_step(images, targets, np.asarray(learning_rate, np.float32)))
+
+    def make_up_strangers(self, train: Examples, steps: int) -> None:
+        shown = steps * self._recipe.strangers * self._recipe.batch_size
+        most = min(_MOST_STRANGERS, _MOST_STRANGER_BYTES // math.prod(self._task.shape))
+        count = max(_LEAST_STRANGERS, min(most, round(shown / _SHOWINGS_OF_A_STRANGER)))
+        self._strangers = make_strangers(self._task, train.images, count, np.random.default_rng(self._seed))
 
     def warm_start(self, train: Examples) -> None:
         """Gives a pretrained net its first head."""
-        numbered = replace(train.pictures, indices=np.arange(len(train)))
-        sample = train.take(numbered.balanced_sample(max(_HEAD_PICTURES, 5 * self._task.classes)).indices)
-        body = keras.Model(self._net.input, self._net.layers[-1].input)
-        features = in_batches(_inference_of(body, self._task), sample.images)
+        sample = train.balanced_sample(max(_HEAD_PICTURES, 5 * self._task.classes))
+        head = ridge_head(self.features(sample.images), sample.targets)
         for net in {self._net, self.net}:
-            net.layers[-1].set_weights(ridge_head(features, sample.targets))
+            net.layers[-1].set_weights(head)
+
+    def features(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """What a pretrained net's head takes."""
+        return in_batches(self._body, images)
+
+    @cached_property
+    def _body(self) -> Any:
+        return inference_of(keras.Model(self.net.input, self.net.layers[-1].input), self._task.shape)
 
     def logits(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         return in_batches(self._infer, images)
@@ -130,10 +151,10 @@ class Trainer:
         return features
 
 
-def _inference_of(net: Any, task: Task) -> Any:
+def inference_of(net: Any, shape: Shape) -> Any:
     return tf.function(
         lambda images: net(tf.cast(images, tf.float32), training=False),
-        input_signature=[tf.TensorSpec((None, *task.shape), tf.uint8)],
+        input_signature=[tf.TensorSpec((None, *shape), tf.uint8)],
         autograph=False,
     )
 

@@ -40,6 +40,8 @@ class ModelCard:
     front_end: Preprocessing | None = None
     """In a photo file, the preprocessing that the graph does itself."""
     output: Output = "softmax"
+    unsure_below: float = 0.0
+    """A picture whose highest probability is lower is probably none of the classes."""
 
     @property
     def precision(self) -> Precision:
@@ -59,7 +61,9 @@ class ModelCard:
             fields["quantization"],
             fields["source"],
             fields["front_end"],
-            fields.get("output", "softmax"),  # Version 1 has no other.
+            # Version 1 has neither.
+            fields.get("output", "softmax"),
+            fields.get("unsure_below", 0.0),
         )
 
 

@@ -31,6 +31,8 @@ class Prediction:
     """Every label's, in the model's order; empty for a blank picture."""
     model_input: NDArray[np.uint8] = field(repr=False, compare=False)
     """What the model saw: height x width x channels."""
+    unsure: bool = False
+    """Whether the picture is blank, or probably none of the classes. `label` is still the best guess."""
 
     def top(self, count: int) -> list[tuple[str, float]]:
         """The likeliest labels with their probabilities, best first."""
@@ -74,10 +76,11 @@ class Classifier:
         """The answer for a path, bytes, a file object, a PIL image or an array."""
         pixels = prepare(picture, self.card.input_shape, self.card.preprocessing)
         if find_blanks(pixels[np.newaxis], self.card.preprocessing, self.card.front_end)[0]:
-            return Prediction(None, 0.0, {}, pixels)
+            return Prediction(None, 0.0, {}, pixels, unsure=True)
         scores = self._backend.run(pixels[np.newaxis])[0]
         best, labels = scores.argmax(), self.card.labels
-        return Prediction(labels[best], float(scores[best]), dict(zip(labels, scores.tolist(), strict=True)), pixels)
+        confidence, probabilities = float(scores[best]), dict(zip(labels, scores.tolist(), strict=True))
+        return Prediction(labels[best], confidence, probabilities, pixels, confidence < self.card.unsure_below)
 
     def predict_many(self, pictures: Iterable[Picture], workers: int = 1) -> Iterator[Prediction]:
         """The answers for any iterable, lazily and in order. More `workers` help with large photos."""

@@ -22,7 +22,7 @@ class NumpyOps:
     @staticmethod
     def mean(inputs: NDArray[Any], axis: int, keepdims: bool) -> Any:
         count = inputs.shape[axis]
-        return inputs if count == 1 and keepdims else np.add.reduce(inputs, axis, keepdims=keepdims) / np.float32(count)
+        return inputs if count == 1 and keepdims else inputs.sum(axis, keepdims=keepdims) / np.float32(count)
 
     @staticmethod
     def pad(inputs: NDArray[Any], margins: tuple[tuple[int, int], ...]) -> Any:

@@ -96,7 +96,7 @@ def calibrate(graph: FusedGraph, images: NDArray[np.uint8]) -> dict[Op, Statisti
         # An op has no gradient. Then each tensor is taken to be worth as much as any other.
         spreads = {op: np.concatenate(samples[op]).var() + 1e-12 for op in ops}
         influences = {op: np.full(op.shape[-1], 1 / spreads[op] / op.shape[-1], np.float32) for op in ops}
-    logits, found = graph.layers()[-1], {}
+    logits, found = graph.logits(), {}
     for op in ops:
         limits = np.array(
             [SATURATION.get(user.kind, UNBOUNDED) for user in users[op] if op is not logits] or [UNBOUNDED]
@@ -117,7 +117,7 @@ def _reach(peaks: Array) -> Array:
 
 def _influences(graph: FusedGraph, images: NDArray[np.uint8]) -> dict[Op, Array]:
     """From the gradient of a random sum of logits: one backward pass tells it for every tensor at once."""
-    ops, logits, random = graph.ops(), graph.layers()[-1], np.random.default_rng(0)
+    ops, logits, random = graph.ops(), graph.logits(), np.random.default_rng(0)
     sums = {op: np.zeros(op.shape[-1], np.float32) for op in ops}
     # The tape keeps every tensor, so the batches are smaller.
     for batch in batches(images, parts=2):

@@ -81,7 +81,7 @@ class Quantizer:
         if not self.graph.layers():
             return {}
         graph, statistics = self._equalized
-        rounded, logits = Placement(graph, self._grids, float_layers).rounded, graph.layers()[-1]
+        rounded, logits = Placement(graph, self._grids, float_layers).rounded, graph.logits()
         return {op: statistics[op].noise(grid) for op, grid in rounded.items() if op is not logits}
 
     def layers_around(self, tensor: Op) -> frozenset[str]:
@@ -102,8 +102,8 @@ class Quantizer:
         if self.images is None:
             raise ValueError("int8 needs calibration images.")
         graph = self.graph.copy()
-        logits = graph.layers()[-1]
-        if graph.output.kind == "softmax" and graph.output.inputs == [logits] and logits.clamp[0] < 0:
+        logits = graph.logits()
+        if _feeds_a_softmax(logits, graph) and logits.clamp[0] < 0:
             # A softmax ignores what all classes have in common, so that need not take up any range.
             bias = np.asarray(logits.bias)
             logits.kernel, logits.bias = (
@@ -118,11 +118,15 @@ class Quantizer:
     @cached_property
     def _grids(self) -> dict[Op, Grid]:
         graph, statistics = self._equalized
-        logits = graph.layers()[-1]
+        logits = graph.logits()
         scores = statistics[logits].sample
         # Logits far below every picture's highest have no say in the softmax. Finer steps mean fewer ties for first.
         lowest = (
-            scores.max(axis=1).min() - math.log(logits.size / 1e-4) if graph.output.kind == "softmax" else -math.inf
+            scores.max(axis=1).min() - math.log(logits.size / 1e-4) if _feeds_a_softmax(logits, graph) else -math.inf
         )
         grid = Grid.spanning(max(float(lowest), _MARGIN * float(scores.min())), _MARGIN * float(scores.max()))
         return {op: tensor.grid for op, tensor in statistics.items()} | {logits: grid}
+
+
+def _feeds_a_softmax(op: Op, graph: FusedGraph) -> bool:
+    return [user.kind for user in graph.users()[op]] == ["softmax"]

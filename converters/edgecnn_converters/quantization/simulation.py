@@ -38,7 +38,7 @@ def simulate_int8(graph: Graph, images: NDArray[np.uint8]) -> tuple[NDArray[np.f
 def stored_results(graph: Graph, images: NDArray[np.uint8]) -> Iterator[tuple[str, NDArray[np.float32]]]:
     """The tensors that a file computes and keeps, in order. The last is the graph's output."""
     fused = fuse(graph)
-    ops, logits = fused.ops(), (fused.layers() or [fused.output])[-1]
+    ops, logits = fused.ops(), fused.logits()
     run, users = Run(ops, images), fused.users()
     for op, values in run:
         if op is logits:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from edgecnn.models.recipe import Recipe
-from edgecnn.training.architectures import build_net
+from edgecnn.training.architectures import build_net, with_softmax
+from edgecnn.training.pretrained.familiarity import DIMENSIONS, Familiarity
 from edgecnn.training.task import Task
 from edgecnn_converters.conventions import RAW_PIXELS
 from edgecnn_converters.converter import Plan
@@ -52,7 +53,12 @@ def int8_bytes(student: Recipe, task: Task, card: ModelCard) -> int:
     random = np.random.default_rng(0)
     untrained = net.layers[-1] if student.is_pretrained else net
     untrained.set_weights([random.uniform(0.01, 0.1, weights.shape) for weights in untrained.get_weights()])
+    if student.is_pretrained:
+        basis = random.normal(0, 0.03, (untrained.kernel.shape[0], DIMENSIONS)).astype(np.float32)
+        net = Familiarity(basis, 0.0, 0.1).added_to(net, task.shape)
+    else:
+        net = with_softmax(net, task.shape)
     loaded = load_model(net)
-    source = SourceModel(loaded, replace(find_io_spec(loaded, task.shape), output_kind="logits"), RAW_PIXELS, card)
+    source = SourceModel(loaded, find_io_spec(loaded, task.shape), RAW_PIXELS, replace(card, unsure_below=0.123))
     pictures = synthetic_pictures(task.shape, 4)
     return max(len(converter(source, pictures).convert(Plan(INT8))) for converter in CONVERTERS.values())
