@@ -1,5 +1,9 @@
+import contextlib
 import os
+import re
 import shutil
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
@@ -17,6 +21,7 @@ for variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OPENBLAS_N
 require_tensorflow("Testing")
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
+SERVE = [sys.executable, "-c", "from edgecnn.cli import main; main()", "serve"]
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +45,24 @@ def browser():
         pytest.skip("chromium is not installed")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture(scope="session")
+def serving(tmp_path_factory):
+    """Runs the real command on a model's bytes. Gives the process, with its address as `url`."""
+
+    @contextlib.contextmanager
+    def start(content, *options):
+        model = tmp_path_factory.mktemp("served") / "model.onnx"
+        model.write_bytes(content)
+        with subprocess.Popen([*SERVE, model, "--port", "0", *options], stderr=subprocess.PIPE, text=True) as server:
+            try:
+                server.url = re.search(r"http://\S+", server.stderr.readline())[0]
+                yield server
+            finally:
+                server.kill()
+
+    return start
 
 
 @pytest.fixture(scope="session")

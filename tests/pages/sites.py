@@ -1,20 +1,15 @@
-"""The two pages on loopback, models for them, and a user's gestures."""
+"""The browser example on loopback, models for the pages, and a user's gestures."""
 
 import json
 import shutil
-import socket
-import threading
 from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
 import pytest
-import uvicorn
 from other_runtimes import NODE_MODULES, served
 
-from edgecnn.serving.app import create_app
 from edgecnn_converters.tflite.flatbuffer import add_metadata, pack, unpack
-from edgecnn_runtime import Classifier
 from edgecnn_runtime.card import METADATA_KEY, ModelCard, seal
 from specimens import ROOT
 
@@ -44,20 +39,6 @@ def _colour_graph(shape):
 
     traced = classify.get_concrete_function(tf.TensorSpec((1, *shape), tf.uint8))
     return tf.lite.TFLiteConverter.from_concrete_functions([traced]).convert()
-
-
-@contextmanager
-def serve_page(model):
-    server = uvicorn.Server(uvicorn.Config(create_app(Classifier(model)), log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/"
-        thread.start()
-        try:
-            yield url
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @contextmanager

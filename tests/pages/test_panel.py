@@ -1,6 +1,7 @@
 """What the serve page and the browser example share, on each of them."""
 
 import shutil
+from contextlib import contextmanager
 
 import pytest
 from PIL import Image
@@ -17,7 +18,6 @@ from pages.sites import (
     example_page,
     pad_colour,
     ready,
-    serve_page,
     shown,
     touch,
 )
@@ -31,10 +31,17 @@ def plain(colour):
 
 
 @pytest.fixture(scope="module", params=["serve", "example"])
-def site(request, tmp_path_factory):
-    if request.param == "serve":
-        return serve_page
-    return lambda model: example_page(model, tmp_path_factory.mktemp("site"))
+def site(request, serving, tmp_path_factory):
+    """Puts up the page for a model's bytes, and gives its address."""
+
+    @contextmanager
+    def serve_page(model):
+        with serving(model) as server:
+            yield server.url
+
+    return (
+        serve_page if request.param == "serve" else lambda model: example_page(model, tmp_path_factory.mktemp("site"))
+    )
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +141,16 @@ def test_a_colour_model_takes_a_dropped_photo_and_no_drawing_and_labels_stay_tex
     assert desktop.locator("#ranking th").all_inner_texts() == list(COLOURS)
     assert desktop.locator("b").count() == 0
     assert pad_colour(desktop, 0.5, 0.5) == RED
+
+
+def test_a_pasted_photo_is_answered(desktop, colours):
+    paste = """bytes => {
+        const clipboardData = new DataTransfer();
+        clipboardData.items.add(new File([new Uint8Array(bytes)], "image.png"));
+        document.dispatchEvent(new ClipboardEvent("paste", { clipboardData }));
+    }"""
+    ready(desktop, colours).evaluate(paste, list(plain("lime")))
+    assert shown(desktop, "sure")[0] == COLOURS[1]
 
 
 def test_what_is_no_picture_is_named_for_what_it_is(desktop, colours, tmp_path):

@@ -2,13 +2,13 @@
 
 import pytest
 
-from pages.sites import DIGITS, draw, ready, serve_page, shown
+from pages.sites import DIGITS, draw, ready, shown
 
 
 @pytest.fixture(scope="module")
-def url():
-    with serve_page(DIGITS) as url:
-        yield url
+def url(serving):
+    with serving(DIGITS.read_bytes()) as server:
+        yield server.url
 
 
 @pytest.fixture
@@ -25,8 +25,8 @@ def test_a_slow_server_shows_work_and_then_an_error_instead_of_the_old_answer(pa
     with page.expect_request("**/predict*"):
         draw(page, [(0.4, 0.5), (0.7, 0.5)])
     assert shown(page, "note") == ("", "Working…")
-    page.clock.fast_forward(30_000)
-    assert shown(page, "error") == ("", "The server did not answer in 30 seconds. Check that it is still running.")
+    page.clock.fast_forward(40_000)
+    assert shown(page, "error") == ("", "The server did not answer in 40 seconds. Check that it is still running.")
 
 
 def test_an_answer_to_an_earlier_drawing_is_not_waited_for(page):

@@ -1,7 +1,8 @@
 // The panel, answered by the server that it came from.
 import { describe, Panel } from "./panel.js";
 
-const PATIENCE_SECONDS = 30;
+// Longer than the server's own timeout, which gives a better reason.
+const PATIENCE_SECONDS = 40;
 
 async function request(url, { body, signal = new AbortController().signal } = {}) {
   const patience = new AbortController();
