@@ -14,7 +14,8 @@ from edgecnn.files import StrPath
 LabelsOption = StrPath | Sequence[str]
 
 _MOST_BYTES = 16 << 20
-_NUMBERED = re.compile(r"(\d+)[\s:,;.]+(\S.*)")
+# A spreadsheet may write the number as "1" or 1.0. In '1.5 V' the point belongs to the name.
+_NUMBERED = re.compile(r'"?(\d{1,9})(?:\.0+(?=[,;\t]))?"?(?!\.\d)[\s:,;.]+(\S.*)')
 
 
 def read_labels(labels: LabelsOption) -> tuple[str, ...]:
@@ -62,8 +63,15 @@ def _read_lines(path: Path) -> list[str]:
     except UnicodeDecodeError as error:
         raise DataError(f"{path} is not UTF-8 text. Save it as UTF-8, with one label a line.") from error
     lines = [line.strip() for line in text.splitlines() if line.strip()]
-    numbered = {int(match[1]): match[2] for match in map(_NUMBERED.fullmatch, lines) if match}
+    rows = [line for line in lines if line.strip(",;")]
+    numbered = {int(match[1]): _cell_text(match[2]) for match in map(_NUMBERED.fullmatch, rows) if match}
     names = [numbered[number] for number in sorted(numbered)]
     # In '1 euro', '2 euro' the number is part of the name.
-    counts_up = any(sorted(numbered) == list(range(first, first + len(lines))) for first in (0, 1))
-    return names if counts_up and len(set(names)) == len(names) else lines
+    counts_up = any(sorted(numbered) == list(range(first, first + len(rows))) for first in (0, 1))
+    return names if rows and counts_up and len(set(names)) == len(names) else lines
+
+
+def _cell_text(cell: str) -> str:
+    """Without a spreadsheet's quotes, and the separators of its empty columns."""
+    text = cell.rstrip(",; \t") or cell
+    return text[1:-1].replace('""', '"') if len(text) > 2 and text[0] == text[-1] == '"' else text
