@@ -18,6 +18,7 @@ class Answer(BaseModel):
     input: str | None = Field(description="The uploaded file's name, if it had one.")
     label: str | None = Field(description="null for a blank picture.")
     confidence: float
+    unsure: bool = Field(description="The picture is blank, or probably none of the classes. label is the best guess.")
     top: list[Ranked] = Field(description="The likeliest labels, best first.")
     seen: str | None = Field(description="With show=true, what the model saw, as a PNG data URL.")
 
@@ -27,6 +28,7 @@ class Answer(BaseModel):
             input=name,
             label=prediction.label,
             confidence=prediction.confidence,
+            unsure=prediction.unsure,
             top=[Ranked(label=label, confidence=confidence) for label, confidence in prediction.top(top_k)],
             seen=_data_url(prediction) if show else None,
         )
@@ -50,6 +52,7 @@ class Health(BaseModel):
     front_end: str | None = Field(description="In a photo file, the preprocessing that the graph does itself.")
     quantization: str
     output: str = Field(description="softmax, or sigmoid where each label has a probability of its own.")
+    unsure_below: float = Field(description="An answer of lower confidence is unsure.")
     source: str = Field(description="The fingerprint of the model that the file was made from.")
     max_body_mb: int
     max_megapixels: int

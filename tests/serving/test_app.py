@@ -39,6 +39,16 @@ def test_a_batch_answers_in_order_past_bad_and_blank_pictures(client):
     assert [answer.get("label", "error") for answer in answers] == ["ring", "error", None, "zed"]
 
 
+@pytest.mark.parametrize(("margin", "unsure"), [(-0.001, False), (0.001, True)])
+def test_an_answer_below_the_cards_threshold_is_unsure_and_keeps_its_label(margin, unsure):
+    threshold = Classifier(onnx_file()).predict(RING).confidence + margin
+    with TestClient(create_app(Classifier(onnx_file(unsure_below=threshold)))) as client:
+        assert client.get("/health").json()["unsure_below"] == threshold
+        (in_a_batch,) = client.post("/predict/batch", files={"files": RING}).json()
+        for answer in (client.post("/predict", content=RING).json(), in_a_batch):
+            assert (answer["label"], answer["unsure"]) == ("ring", unsure)
+
+
 def test_show_returns_what_the_model_saw(client):
     seen = client.post("/predict?show=true", content=RING).json()["seen"]
     image = Image.open(io.BytesIO(base64.b64decode(seen.removeprefix("data:image/png;base64,"))))
