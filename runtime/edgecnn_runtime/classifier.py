@@ -54,7 +54,7 @@ class Classifier:
         if self.card.precision.integer_arithmetic:
             if provider == "cuda":
                 raise ProviderError(
-                    f"{name} is int8, which CUDA cannot run. Export with --format onnx --quantize fp16 (or none)."
+                    f"{name} is int8, which CUDA cannot run. Export with --format onnx --quantize none."
                 )
             if provider == "auto":
                 provider = "cpu"

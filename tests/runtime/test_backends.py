@@ -53,7 +53,7 @@ def test_cuda_is_refused_with_the_way_out_and_auto_takes_the_cpu(shapes_file):
 
 
 def test_int8_on_cuda_names_the_export_option():
-    with pytest.raises(ProviderError, match="--quantize fp16"):
+    with pytest.raises(ProviderError, match="--quantize none"):
         Classifier(onnx_file(quantization="int8"), provider="cuda")
 
 
