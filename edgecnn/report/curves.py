@@ -14,11 +14,12 @@ class Curve:
     highest: float
 
 
-def curve(steps: Sequence[int], values: Sequence[float]) -> Curve:
+def curve(along: Sequence[float], values: Sequence[float], end: float) -> Curve:
+    """The axis along runs from 0 to `end`, and the one up spans the values."""
     lowest, highest = min(values), max(values)
     span = highest - lowest
     heights = [(highest - value) / span if span else 0.5 for value in values]
-    return Curve([(100 * step / steps[-1], 100 * y) for step, y in zip(steps, heights, strict=True)], lowest, highest)
+    return Curve([(100 * x / end, 100 * y) for x, y in zip(along, heights, strict=True)], lowest, highest)
 
 
 @dataclass(frozen=True)

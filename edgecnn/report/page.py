@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from edgecnn.files import StrPath, write_file
+from edgecnn.metrics.coverage import coverage_at, coverage_table
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.metrics.scores import MAYBE_SEEN, Score
 from edgecnn.models.runs import Run
@@ -59,10 +61,24 @@ def _parity_parts(result: ParityResult) -> dict[str, Any]:
 
 def _answer_parts(predictions: Predictions) -> dict[str, Any]:
     parts: dict[str, Any] = {"labels": predictions.labels, "samples": pictures.samples(predictions)}
+    if np.isfinite(predictions.probabilities).all():
+        parts["unsure"] = _unsure_parts(predictions)
     if predictions.truth is not None:
         parts["confusion"] = Confusion.of(predictions, predictions.truth)
         parts["mistakes"] = pictures.surest_mistakes(predictions, predictions.truth)
     return parts
+
+
+def _unsure_parts(predictions: Predictions) -> dict[str, Any]:
+    thresholds = sorted({*np.linspace(0, 0.99, 100).tolist(), predictions.unsure_below})
+    points = [coverage_at(predictions, threshold) for threshold in thresholds]
+    accuracies = {point.threshold: point.accuracy for point in points if point.accuracy is not None}
+    return {
+        "own": coverage_at(predictions, predictions.unsure_below),
+        "table": coverage_table(predictions),
+        "kept": curve(thresholds, [point.kept for point in points], 1),
+        "accuracy": curve(list(accuracies), list(accuracies.values()), 1) if accuracies else None,
+    }
 
 
 def _training_parts(run: Run) -> dict[str, Any]:
@@ -70,6 +86,6 @@ def _training_parts(run: Run) -> dict[str, Any]:
     return {
         "run": run,
         "model_bytes": run.model_path.stat().st_size,
-        "loss": curve(steps, [point.loss for point in run.history]),
-        "validation": curve(steps, [point.validation_accuracy for point in run.history]),
+        "loss": curve(steps, [point.loss for point in run.history], steps[-1]),
+        "validation": curve(steps, [point.validation_accuracy for point in run.history], steps[-1]),
     }

@@ -42,7 +42,9 @@ final class PictureClassifier {
     /// A frame from `AVCaptureVideoDataOutput`. That of the rear camera of an upright phone lies `.right`.
     func classify(frame: CVPixelBuffer, orientation: CGImagePropertyOrientation = .right) throws -> Prediction {
         let upright = CIImage(cvPixelBuffer: frame).oriented(orientation)
-        guard let picture = frames.createCGImage(upright, from: upright.extent) else { throw ClassifierError.notAPicture }
+        guard let picture = frames.createCGImage(upright, from: upright.extent) else {
+            throw ClassifierError.notAPicture
+        }
         return try classify(UIImage(cgImage: picture))
     }
 
@@ -55,7 +57,8 @@ final class PictureClassifier {
         if card.frontEnd == "ink" && confidence == probabilities.min() {
             return Prediction(label: nil, confidence: 0, unsure: true)
         }
-        return Prediction(label: card.labels[best], confidence: confidence, unsure: confidence < (card.unsureBelow ?? 0))
+        let unsure = Double(confidence) < (card.unsureBelow ?? 0)
+        return Prediction(label: card.labels[best], confidence: confidence, unsure: unsure)
     }
 
     private func pixels(of picture: UIImage) -> [UInt8] {
@@ -91,7 +94,8 @@ final class PictureClassifier {
         let scale = card.preprocessing == "crop" ? max(across, down) : min(across, down)
         let columns = max(1, (picture.width * scale).rounded())
         let rows = max(1, (picture.height * scale).rounded())
-        return CGRect(x: floor((input.width - columns) / 2), y: floor((input.height - rows) / 2), width: columns, height: rows)
+        let (left, top) = (floor((input.width - columns) / 2), floor((input.height - rows) / 2))
+        return CGRect(x: left, y: top, width: columns, height: rows)
     }
 }
 
@@ -100,7 +104,7 @@ struct ModelCard: Decodable {
     let inputShape: [Int]
     let preprocessing: String
     let frontEnd: String?
-    let unsureBelow: Float?
+    let unsureBelow: Double?
 
     /// The card is JSON with a fixed opening. In a .tflite file, its length stands in the four bytes before it.
     static func read(_ content: Data) throws -> ModelCard {

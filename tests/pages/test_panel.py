@@ -52,7 +52,7 @@ def digits(site):
 
 @pytest.fixture(scope="module")
 def colours(site):
-    with site(colour_file()) as url:
+    with site(colour_file(unsure_below=0.6)) as url:
         yield url
 
 
@@ -141,6 +141,11 @@ def test_a_colour_model_takes_a_dropped_photo_and_no_drawing_and_labels_stay_tex
     assert desktop.locator("#ranking th").all_inner_texts() == list(COLOURS)
     assert desktop.locator("b").count() == 0
     assert pad_colour(desktop, 0.5, 0.5) == RED
+
+
+def test_under_the_cards_threshold_the_best_guess_is_shown_as_unsure(phone, colours):
+    choose(ready(phone, colours), plain((64, 0, 0)))
+    assert shown(phone, "unsure") == (COLOURS[0], "Unsure: a best guess, at 57.6%")  # The softmax of 1, 0 and 0.
 
 
 def test_a_pasted_photo_is_answered(desktop, colours):

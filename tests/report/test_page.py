@@ -16,6 +16,7 @@ from edgecnn.parity.results import ParityResult
 from edgecnn.parity.verdict import check_file
 from edgecnn_converters.conventions import RAW_PIXELS
 from edgecnn_converters.io_spec import IOSpec
+from edgecnn_runtime import Classifier
 from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.precision import INT8
 from specimens import ROOT, predictions_of
@@ -43,7 +44,7 @@ def answering(given, confidence=0.97, classes=4):
 
 def judged(outputs, truth=TRUTH):
     """Files with these outputs, by name, against an original that is always right."""
-    original = predictions_of(answering(truth), truth, ANIMALS)
+    original = predictions_of(answering(TRUTH), truth, ANIMALS)
     card = ModelCard(ANIMALS, (2, 2, 1))
     reference = Reference(card=card, convention=RAW_PIXELS, preprocessing=None, noise_floor=5, tensor=original)
     io = IOSpec(card.input_shape, card.input_shape, False, 4, "probabilities")
@@ -171,6 +172,38 @@ def test_a_blank_picture_is_a_miss_and_no_answer(show):
     page = show(score(predictions))
     assert rows(page, ".matrix")[0] == ["cat", "499", "", "", ""]
     assert rows(page, ".weakest") == [["cat", "500", "99.8%", "a blank picture"]]
+
+
+def test_what_is_kept_is_shown_as_the_threshold_moves_with_the_models_own_marked(show):
+    # A tenth of the pictures get 0.4 and are wrong, a tenth get 0.8, and the rest 0.95.
+    place = np.arange(2_000)[:, None]
+    outputs = np.select(
+        [place < 200, place < 400], [answering((TRUTH + 1) % 4, 0.4), answering(TRUTH, 0.8)], answering(TRUTH, 0.95)
+    )
+    page = show(score(replace(predictions_of(outputs, TRUTH, ANIMALS), unsure_below=0.625)))
+    assert rows(page, ".coverage") == [
+        ["0", "100.00%", "90.00%"],
+        ["0.5", "90.00%", "100.00%"],
+        ["0.625 (this model's)", "90.00%", "100.00%"],
+        ["0.7", "90.00%", "100.00%"],
+        ["0.9", "80.00%", "100.00%"],
+        ["0.99", "0.00%", "-"],
+    ]
+    assert [mark.get_attribute("x1") for mark in page.locator(".unsure .mark").all()] == ["62.5%"] * 2
+    kept = dict(point.split(",") for point in page.get_attribute(".unsure polyline", "points").split())
+    assert [float(kept[x]) for x in ("30.0", "60.0", "90.0", "99.0")] == [0, 10, 20, 100]
+
+
+def test_the_threshold_in_a_parity_report_is_that_of_the_files_card(show, four_files):
+    threshold = Classifier(four_files.exports[0].path).card.unsure_below
+    assert show(four_files).locator(".coverage .own td").first.inner_text() == f"{threshold:g} (this model's)"
+
+
+def test_pictures_without_labels_give_a_report_without_accuracies(show):
+    page = show(judged({"model.onnx": answering(np.where(np.arange(2_000) == 0, 1, TRUTH))}, truth=None))
+    assert "It changed 1 of the original's 2,000 answers" in page.inner_text(".box")
+    assert page.inner_text(".file figcaption").splitlines() == ["Original: cat", "File: dog", "image 0"]
+    assert rows(page, ".coverage")[0] == ["0", "100.00%"]
 
 
 @pytest.mark.parametrize("classes", [2, 10, 20, 200])

@@ -15,7 +15,8 @@ export class Camera {
     if (!isSecureContext) {
       throw new Error("A live camera needs HTTPS or localhost. On a phone, “Choose a photo” can take one.");
     }
-    const stream = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment" } }).catch((error) => {
+    const wanted = { video: { facingMode: "environment" } };
+    const stream = await navigator.mediaDevices.getUserMedia(wanted).catch((error) => {
       throw new Error(`The camera did not open: ${error.message}.`);
     });
     const turnOff = () => {
