@@ -52,7 +52,7 @@ class DropAxis:
     @classmethod
     def of(cls, bars: Sequence[DropBar], budget: float) -> Self:
         marks = [0.0, budget, *(mark for bar in bars for mark in (bar.low, bar.high, bar.estimate or 0.0))]
-        margin = 0.15 * (max(marks) - min(marks))
+        margin = 0.22 * (max(marks) - min(marks))
         return cls(min(marks) - margin, max(marks) + margin)
 
     def at(self, drop: float) -> float:

@@ -26,12 +26,13 @@ class FileEntry:
         if card is None:
             return f"For {'LiteRT' if is_tflite else 'onnxruntime'}. Another tool made it."
         if card.preprocessing == "ink":
-            where = (
-                "microcontrollers, or edgecnn's runtime" if is_tflite else "servers and desktops, in edgecnn's runtime"
-            )
+            micro = " and microcontrollers" if self.check.precision.runs_on_micro else ""
+            where = f"edgecnn's runtime{micro}" if is_tflite else "servers, in edgecnn's runtime"
             return f"For {where}. It needs the character cut out and centred, which the runtime does."
-        where = "Android, iOS and browser apps" if is_tflite else "servers, desktops and apps on onnxruntime"
-        return f"For {where}." + " It takes a plain RGB picture, and prepares it itself." * self.takes_photos
+        where = "Android, iOS and browser apps" if is_tflite else "apps on onnxruntime"
+        if self.takes_photos:
+            return f"For {where}. It takes a plain RGB picture, and does the preprocessing itself."
+        return f"For {where}." if is_tflite else f"For servers, and {where}."
 
 
 def entries_of(result: ParityResult) -> list[FileEntry]:
@@ -56,10 +57,10 @@ def why_accuracies_differ(entries: Sequence[FileEntry]) -> str | None:
     """Of the one original, which is given what each file is given."""
     if len({entry.check.source_accuracy for entry in entries}) == 1:
         return None
-    opening = "The original has more than one accuracy, because it is given the same pictures as each file."
+    opening = "The original is measured on the same inputs as each file, so its accuracy differs between rows."
     photo = next((entry.check for entry in entries if entry.takes_photos), None)
     tensor = next((entry.check for entry in entries if not entry.takes_photos), None)
     if not (photo and tensor):
         return f"{opening} These files differ in their preprocessing."
     sample = f"{photo.images:,} of the {tensor.images:,} images" if photo.images < tensor.images else "the images"
-    return f"{opening} For a photo file, {sample} are made into RGB photos, from which the model's input is made anew."
+    return f"{opening} For a photo file, {sample} are made into RGB photos, which then go through the preprocessing."

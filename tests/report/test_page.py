@@ -145,7 +145,7 @@ def test_beside_a_passing_file_it_is_the_failing_ones_classes_that_are_shown(sho
     assert page.locator(".box.pass :is(h2, dt)").all_inner_texts() == ["Ready to ship", "good.onnx"]
     assert page.inner_text(".confusion h2") == "Confusion matrix of bad.onnx"
     assert rows(page, ".matrix")[2] == ["fox", "", "500", "", ""]
-    assert rows(page, ".weakest") == [["fox", "500", "0.0%", "dog \N{MULTIPLICATION SIGN}500"]]
+    assert rows(page, ".weakest") == [["fox", "500", "0.0%", "dog (500 of them)"]]
     assert rows(page, ".file.fail .suffered") == [["fox", "500", "500", "0"]]
     assert page.locator(".mistakes figure").count() > 0
 
