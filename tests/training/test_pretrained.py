@@ -72,6 +72,17 @@ def test_ten_photos_a_class_build_a_cropping_model_by_default(weights):
         assert [classifier.predict(path).label for path in Path("photos/red").iterdir()] == ["red"] * 10
 
 
+def test_strange_pictures_get_flat_probabilities_inside_the_file(weights):
+    _, result = edgecnn.build(write_photos((60, 60, 60)), weights=weights, **SMALL | {"steps": 30})
+    bars = np.zeros((64, 64, 3), np.uint8)
+    bars[::4] = 255, 0, 255
+    for check in result.exports:
+        answers = list(Classifier(check.path).predict_many([np.zeros_like(bars), bars]))
+        assert [(answer.unsure, answer.confidence < 0.36) for answer in answers] == [(True, True)] * 2
+        assert sum(answers[1].probabilities.values()) == pytest.approx(1, abs=1e-4)
+        assert (check.accuracy, check.predictions.unsure.mean() < 0.06) == (1, True)
+
+
 def test_thumbnails_and_grey_pictures_are_no_photos(stripes):
     photos = open_data(write_photos())
     assert [holds_photos(data) for data in (photos, open_data(stripes.data), open_data("mnist-sample"))] == [1, 0, 0]
@@ -155,3 +166,4 @@ def test_a_short_run_on_real_photos_ships_a_small_accurate_file(outside):
     _, result = edgecnn.build(outside / "photos/ants-bees", steps=10)
     for check in result.exports:
         assert (check.verdict, check.accuracy > 0.88, check.bytes < 2e6) == ("pass", True, True)
+        assert Classifier(check.path).predict(np.zeros((300, 400, 3), np.uint8)).unsure
