@@ -15,7 +15,7 @@ from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.fused.shifts import widen_shifts
 from edgecnn_converters.fused.thin_convolutions import thicken_thin_convolutions
 from edgecnn_converters.graph.ir import Graph
-from edgecnn_converters.graph.photo import photo_card
+from edgecnn_converters.photo_card import photo_card
 from edgecnn_converters.quantization.quantizer import Quantizer
 from edgecnn_converters.quantization.rounding import WeightScheme
 from edgecnn_converters.source import SourceModel

@@ -20,8 +20,8 @@ from edgecnn.models.request import ModelRequest
 from edgecnn.parity.comparison import COMPARED_PICTURES
 from edgecnn.parity.reference import Reference
 from edgecnn_converters.batches import batches
-from edgecnn_converters.graph.photo import photo_card, photo_shape
 from edgecnn_converters.io_spec import synthetic_pictures
+from edgecnn_converters.photo_card import photo_card, photo_shape
 from edgecnn_converters.quantization.simulation import simulate_int8
 from edgecnn_runtime.card import Shape
 from edgecnn_runtime.errors import ModelFileError

@@ -22,6 +22,7 @@ from edgecnn.files import StrPath
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.parity.reference import Reference
 from edgecnn_converters.conventions import InputConvention
+from edgecnn_converters.photo_card import photo_card
 from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.errors import EdgecnnError, first_line
 
@@ -156,7 +157,7 @@ class ReferenceFile:
 
     def _found(self, name: str, dataset: Dataset) -> Predictions:
         positions, pictures = self._find(name, dataset)
-        preprocessing = self.card.preprocessing if name.startswith("tensor") else "resize"
+        preprocessing = (self.card if name.startswith("tensor") else photo_card(self.card)).preprocessing
         height, width, channels = self.facts["shapes"][name]
         images = pictures.pixels((height, width, channels), preprocessing, adapt=True)
         probabilities, blank = (self.arrays[f"{name}_{part}"][positions] for part in ("probabilities", "blank"))

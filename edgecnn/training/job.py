@@ -26,7 +26,8 @@ from edgecnn.models.preprocessing import choose_preprocessing
 from edgecnn.models.runs import CHECKPOINT, MODEL, SEEN, UNFINISHED_RECORD, Run, timestamp
 from edgecnn.training.architectures import with_softmax
 from edgecnn.training.loop import fit
-from edgecnn.training.pretrained.familiarity import Familiarity, least_threshold
+from edgecnn.training.pretrained.familiarity import fit_subspaces, least_threshold, with_doubt
+from edgecnn.training.strangers import plain_frames
 from edgecnn.training.task import Task
 from edgecnn.training.temperature import fit_temperature
 from edgecnn.training.tensorboard import LOGS, Board, earlier_logs
@@ -34,7 +35,7 @@ from edgecnn.training.trainer import Trainer, inference_of
 from edgecnn_converters.batches import in_batches
 from edgecnn_converters.io_spec import IOSpec
 
-_FAMILIAR_PICTURES = 1_200
+_FAMILIAR_PICTURES, _PLAIN_FRAMES = 1_200, 48
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -110,14 +111,14 @@ class TrainingJob:
 
     def _finished_net(self, temperature: float) -> Any:
         """Plain Keras: pixels of 0..255 in, calibrated probabilities out."""
-        trainer = self._trainer
+        trainer, shape = self._trainer, self._run.input_shape
         head = trainer.net.layers[-1]
         head.set_weights([weights / temperature for weights in head.get_weights()])
         if not self._run.recipe.is_pretrained:
-            return with_softmax(trainer.net, self._run.input_shape)
-        parts = self._train.balanced_sample(max(_FAMILIAR_PICTURES, len(self._run.labels))), self._validation
-        familiarity = Familiarity.fit(*(trainer.features(part.images) for part in parts))
-        return familiarity.added_to(trainer.net, self._run.input_shape)
+            return with_softmax(trainer.net, shape)
+        known = self._train.balanced_sample(max(_FAMILIAR_PICTURES, len(self._run.labels)))
+        parts = known.images, self._validation.images, plain_frames(shape, _PLAIN_FRAMES)
+        return with_doubt(trainer.net, shape, fit_subspaces(*map(trainer.features, parts)))
 
 
 def _as_bytes(net: Any) -> bytes:

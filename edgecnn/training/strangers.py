@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw
 from edgecnn.data.arrays import split_of
 from edgecnn.data.split import Pixels
 from edgecnn.training.task import Task
+from edgecnn_runtime.card import Shape
 
 Random = np.random.Generator
 Plane = NDArray[np.floating]
@@ -30,6 +31,18 @@ def make_strangers(task: Task, known: Pixels, count: int, random: Random) -> Pix
     # Most will come through the ink front end, which finds strokes in anything.
     plain, inked = pictures.take(np.arange(count // 6)), pictures.take(np.arange(count // 6, count))
     return np.concatenate([plain.pixels(task.shape, adapt=True), inked.pixels(task.shape, "ink", adapt=True)])
+
+
+def plain_frames(shape: Shape, count: int) -> Pixels:
+    """Of one colour or grey, from black to white. Every other one has some shading and grain."""
+    random, (height, width, channels) = np.random.default_rng(0), shape
+    frames = []
+    for number, level in enumerate(np.linspace(-0.1, 1.1, count)):
+        colour = level + random.normal(0, 0.25, channels) * (number % 3 == 1)
+        shading = np.linspace(-1, 1, height)[:, None] * random.normal() + np.linspace(-1, 1, width) * random.normal()
+        flaws = 0.05 * shading[..., None] + random.normal(0, 0.02 * random.random(), shape)
+        frames.append(_as_bytes([colour + flaws * (number % 2)]))
+    return np.concatenate(frames)
 
 
 def _as_bytes(pictures: list[Plane]) -> Pixels:

@@ -10,7 +10,7 @@ from keras import layers
 from PIL import Image
 
 import edgecnn
-from edgecnn.data import picture_files
+from edgecnn.data import open_data, picture_files
 from edgecnn.errors import DataError
 from specimens import STRIPE_CLASSES, command, json_of, striped_pictures, write_folders
 
@@ -128,3 +128,14 @@ def test_a_retrained_model_fails_for_one_class_though_it_is_better_overall(strip
     (check,) = edgecnn.check_parity(new, reference=production / "parity/reference.npz", retrained=True).exports
     assert (check.verdict, check.evidence, check.accuracy > check.source_accuracy) == ("fail", "class", True)
     assert "'red across'" in check.reason
+
+
+def test_wide_pictures_reach_a_photo_file_as_they_did_at_export(digit_run):
+    sample = open_data("mnist-sample").test.balanced_sample(100)
+    wide = np.pad(255 - sample.pixels((28, 28, 1)), ((0, 0), (2, 2), (25, 25), (0, 0)), constant_values=255)
+    write_folders("wide", wide, sample.labels)
+    (exported,) = edgecnn.export(
+        digit_run.folder, "onnx", input="photo", quantize="none", data="wide", out="out"
+    ).exports
+    (gated,) = edgecnn.check_parity(exported.path, reference="out/parity/reference.npz").exports
+    assert (gated.verdict, gated.distance, gated.notes) == ("pass", exported.distance, ())

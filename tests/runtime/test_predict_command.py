@@ -45,7 +45,7 @@ def test_bad_pictures_are_reported_and_the_rest_go_on():
     assert result.exit_code == 2
     assert [row.get("label", "error") for row in rows] == ["error", "error", "cross", "error", "ring", "zed", None]
     assert set(rows[0]) == {"input", "error"}
-    assert set(rows[2]) == {"input", "label", "confidence"}
+    assert set(rows[2]) == {"input", "label", "confidence", "unsure"}
 
 
 def test_top_k_ranks_no_more_labels_than_there_are():
@@ -59,11 +59,11 @@ def test_csv_has_even_rows_and_no_formulas():
     Path("model.onnx").write_bytes(onnx_file(labels=("=1+1", "@cross", "z,ed")))
     draw("ring").save("=SUM(A1).png")
     header, *rows = csv.reader(io.StringIO(run("=SUM(A1).png", "blank.png", "+absent", "--csv", "--top-k", "2").stdout))
-    assert header == ["input", "label", "confidence", "label_2", "confidence_2", "error"]
+    assert header == ["input", "label", "confidence", "label_2", "confidence_2", "error", "unsure"]
     assert rows[0][:2] == ["'=SUM(A1).png", "'=1+1"]
-    assert rows[1] == ["blank.png", "", "", "", "", ""]
+    assert rows[1] == ["blank.png", "", "", "", "", "", "true"]
     assert rows[2][5].startswith("'+absent: No such file")
-    assert [len(row) for row in rows] == [6, 6, 6]
+    assert [len(row) for row in rows] == [7, 7, 7]
 
 
 @pytest.mark.parametrize("form", [[], ["--csv"]])

@@ -20,7 +20,9 @@ from edgecnn.training import loop, trainer
 from edgecnn.training.architectures import build_net
 from edgecnn.training.pretrained import weights as weights_module
 from edgecnn.training.pretrained.backbones import BACKBONES
+from edgecnn.training.pretrained.familiarity import fit_subspaces, least_threshold, with_doubt
 from edgecnn.training.recipes import RECIPES
+from edgecnn.training.strangers import plain_frames
 from edgecnn.training.task import Task, holds_photos
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.preprocessing import prepare
@@ -72,15 +74,27 @@ def test_ten_photos_a_class_build_a_cropping_model_by_default(weights):
         assert [classifier.predict(path).label for path in Path("photos/red").iterdir()] == ["red"] * 10
 
 
-def test_strange_pictures_get_flat_probabilities_inside_the_file(weights):
-    _, result = edgecnn.build(write_photos((60, 60, 60)), weights=weights, **SMALL | {"steps": 30})
-    bars = np.zeros((64, 64, 3), np.uint8)
-    bars[::4] = 255, 0, 255
-    for check in result.exports:
-        answers = list(Classifier(check.path).predict_many([np.zeros_like(bars), bars]))
-        assert [(answer.unsure, answer.confidence < 0.36) for answer in answers] == [(True, True)] * 2
-        assert sum(answers[1].probabilities.values()) == pytest.approx(1, abs=1e-4)
-        assert (check.accuracy, check.predictions.unsure.mean() < 0.06) == (1, True)
+def test_strange_pictures_get_flat_probabilities_inside_the_file():
+    """The features are the pixels of 4x4 pictures, and the known ones are mixtures of three patterns."""
+    random, shape = np.random.default_rng(0), (4, 4, 3)
+    patterns, truth = random.uniform(-1, 1, (3, 48)), np.arange(900) % 3
+    mixtures = np.eye(3)[truth] + random.uniform(0, 0.3, (900, 3))
+    known = (128 + 70 * mixtures @ patterns + random.normal(0, 4, (900, 48))).clip(0, 255).astype(np.uint8)
+    image, head = keras.Input(shape), keras.layers.Dense(3)
+    centred = keras.layers.Reshape((1, 1, 48))(keras.layers.Rescaling(1, -128)(image))
+    net = keras.Model(image, head(keras.layers.GlobalAveragePooling2D(name="features")(centred)))
+    head.set_weights([patterns.T / 200, np.zeros(3)])
+    parts = known[:500], known[500:600], plain_frames(shape, 48).reshape(-1, 48)
+    model = with_doubt(net, shape, fit_subspaces(*(part - np.float32(128) for part in parts)))
+    known = known.reshape(-1, *shape)
+    np.savez("data.npz", x_train=known[:600], y_train=truth[:600], x_test=known[600:], y_test=truth[600:])
+    strange = np.concatenate([random.integers(0, 256, (20, *shape), np.uint8), np.zeros((1, *shape), np.uint8)])
+    for check in edgecnn.export(model, quantize="int8", scale="0..255", channels="rgb", data="data.npz").exports:
+        assert (check.accuracy, np.mean(check.predictions.confidence > 0.9) > 0.95) == (1, True)
+        probabilities = Classifier(check.path).run(strange)
+        assert probabilities.max() < least_threshold(3)
+        np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-4)
+        assert np.mean(probabilities.argmax(axis=1) == np.argmax(net(strange), axis=1)) > 0.9
 
 
 def test_thumbnails_and_grey_pictures_are_no_photos(stripes):

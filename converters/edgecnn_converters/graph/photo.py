@@ -1,6 +1,5 @@
 """The front end of a photo file: an RGB picture in, the model's own input out."""
 
-from dataclasses import replace
 from typing import Any
 
 import keras
@@ -8,22 +7,12 @@ import numpy as np
 
 from edgecnn_converters.graph.ir import Graph
 from edgecnn_converters.graph.rewrites.reshapes import make_reshapes_static
-from edgecnn_runtime.card import ModelCard, Shape
-from edgecnn_runtime.ink import WORKING_SIDE, isolate_ink
+from edgecnn_converters.photo_card import photo_shape
+from edgecnn_runtime.card import ModelCard
+from edgecnn_runtime.ink import isolate_ink
 
 # Pillow's weights, so that the file turns a picture grey as the runtime does.
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
-
-
-def photo_shape(card: ModelCard) -> Shape:
-    height, width, _ = card.input_shape
-    return (WORKING_SIDE, WORKING_SIDE, 3) if card.preprocessing == "ink" else (height, width, 3)
-
-
-def photo_card(card: ModelCard) -> ModelCard:
-    """The photo file's own. Its `preprocessing` is what is left for the app to do."""
-    left = "pad" if card.preprocessing == "ink" else card.preprocessing
-    return replace(card, input_shape=photo_shape(card), preprocessing=left, front_end=card.preprocessing)
 
 
 def trace_front_end(card: ModelCard) -> Graph:

@@ -24,7 +24,7 @@ _SCHEMES = (SEVEN_BITS, ONE_STEP_A_DENSE_LAYER)
 # In ONNX, the scales of each output of so small a net are a twenty-fifth of the file.
 _MOST_WEIGHTS_OF_A_TINY_NET = 10_000
 _SHARE_LEFT_IN_FLOAT = 0.01
-_MARGIN = 1.1
+_MARGIN, _ROOM_FOR_STRANGERS = 1.1, 4.0
 
 
 class Quantizer:
@@ -125,8 +125,20 @@ class Quantizer:
             scores.max(axis=1).min() - math.log(logits.size / 1e-4) if _feeds_a_softmax(logits, graph) else -math.inf
         )
         grid = Grid.spanning(max(float(lowest), _MARGIN * float(scores.min())), _MARGIN * float(scores.max()))
-        return {op: tensor.grid for op, tensor in statistics.items()} | {logits: grid}
+        grids = {op: tensor.grid for op, tensor in statistics.items()} | {logits: grid}
+        for layer in set(graph.layers()) - set(FusedGraph(logits).layers()):
+            if layer.kind == "dense" and layer.clamp[0] < 0 and not np.any(np.asarray(layer.bias)):
+                grids[layer] = _with_room(layer, statistics)
+        return grids
 
 
 def _feeds_a_softmax(op: Op, graph: FusedGraph) -> bool:
     return [user.kind for user in graph.users()[op]] == ["softmax"]
+
+
+def _with_room(projection: Op, statistics: dict[Op, Statistics]) -> Grid:
+    """A projection beside the classifier watches for pictures unlike those of the calibration, and must hold them."""
+    inputs, seen = statistics[projection.inputs[0]].sample, np.abs(statistics[projection].peaks).max()
+    possible = np.linalg.norm(inputs, axis=1).max() * np.linalg.norm(projection.weights, axis=0).max()
+    reach = float(min(possible, _ROOM_FOR_STRANGERS * seen))
+    return Grid.spanning(-reach, reach)

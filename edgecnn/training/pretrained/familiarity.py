@@ -4,8 +4,9 @@ The training pictures' features lie near a subspace of few dimensions. A picture
 features lie in that subspace too. The top probability alone tells far fewer strangers.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import keras
 import numpy as np
@@ -17,52 +18,51 @@ from edgecnn_runtime.card import Shape
 
 Features = NDArray[np.float32]
 
-DIMENSIONS = 64
+DIMENSIONS = (64, 8)
+"""Of the training pictures' subspace, and of that of plain frames."""
 _FOLDS = 5
-# In deviations of the known pictures' familiarity. A steeper ramp would magnify the noise of int8.
+# In deviations of the known pictures' share.
 _RAMP = 0.25
+# How far int8 may move a share. It sets the limits where the known pictures are all much alike.
+_INT8_NOISE = 0.015
 # What is left of the probabilities keeps their order.
 _MOST_DOUBT = 0.98
 
 
 @dataclass(frozen=True)
-class Familiarity:
+class Subspace:
+    """Doubt grows from none to all as the share of a picture's features in here goes from `known` to `strange`."""
+
     basis: Features
-    strange: float
-    """At this share of its features' energy in the subspace, or less, a picture gets flat probabilities."""
     known: float
-    """From this share on, they are left alone."""
+    strange: float
 
-    @classmethod
-    def fit(cls, train: Features, validation: Features) -> Self:
-        train, validation = _unit(train), _unit(validation)
-        dimensions, folds = min(DIMENSIONS, max(1, len(train) // 3)), np.arange(len(train)) % _FOLDS
-        basis = _subspace(train, dimensions)
-        held_out = _share(validation, basis)
-        # Validation pictures are few, so training pictures count too, each against a subspace fitted without it.
-        crossed = [_share(train[folds == n], _subspace(train[folds != n], dimensions)) for n in np.unique(folds)]
-        shares = np.sort(np.concatenate([held_out, *crossed]))
-        spread, rank = float(shares.std()) + 1e-4, pictures_to_give_up(len(shares))
-        strange = shares[rank - 1] if rank else shares[0] - spread
-        # A net that has learned its few pictures by heart finds them more familiar than it will find new ones.
-        strange = min(strange, np.sort(held_out)[pictures_to_give_up(len(held_out))] - _RAMP * spread / 2)
-        return cls(basis, float(strange), float(strange + _RAMP * spread))
-
-    def added_to(self, net: Any, shape: Shape) -> Any:
-        """From a pretrained net, one for this shape that returns probabilities. It has only Keras's own layers."""
-        ends = keras.Model(net.input, [net.get_layer("features").output, net.output])
-        sized = keras.models.clone_model(ends, keras.Input(shape), clone_function=lambda layer: layer)
-        (features, logits), dimensions = sized.outputs, self.basis.shape[1]
-        projection = layers.Dense(dimensions, use_bias=False, trainable=False, name="familiarity")
-        coordinates = projection(layers.UnitNormalization()(features))
+    def doubt(self, unit_features: Any) -> Any:
+        dimensions, slope = self.basis.shape[1], 1 / (self.strange - self.known)
+        projection = layers.Dense(dimensions, use_bias=False, trainable=False)
+        coordinates = projection(unit_features)
         projection.set_weights([self.basis])
         squares = layers.Reshape((dimensions, 1))(layers.Multiply()([coordinates, coordinates]))
-        slope = _MOST_DOUBT / (self.known - self.strange)
-        lack = layers.Rescaling(-slope * dimensions, slope * self.known)(layers.GlobalAveragePooling1D()(squares))
-        doubt = layers.ReLU(max_value=_MOST_DOUBT, name="doubt")(lack)
-        kept = layers.Multiply()([layers.Softmax()(logits), layers.Rescaling(-1.0, 1.0)(doubt)])
-        flat = layers.Rescaling(1 / logits.shape[-1])(doubt)
-        return keras.Model(sized.input, layers.Add()([kept, flat]), name=net.name)
+        mean_square = layers.GlobalAveragePooling1D()(squares)
+        return layers.ReLU()(layers.Rescaling(slope * dimensions, -slope * self.known)(mean_square))
+
+
+def fit_subspaces(train: Features, validation: Features, plain_frames: Features) -> tuple[Subspace, Subspace]:
+    train, validation, plain_frames = map(_unit, (train, validation, plain_frames))
+    return _of_known_pictures(train, validation), _of_plain_frames(plain_frames, np.concatenate([train, validation]))
+
+
+def with_doubt(net: Any, shape: Shape, subspaces: Sequence[Subspace]) -> Any:
+    """From a pretrained net, one for this shape that returns probabilities. It has only Keras's own layers."""
+    ends = keras.Model(net.input, [net.get_layer("features").output, net.output])
+    sized = keras.models.clone_model(ends, keras.Input(shape), clone_function=lambda layer: layer)
+    features, logits = sized.outputs
+    unit_features = layers.UnitNormalization()(features)
+    doubts = layers.Add()([subspace.doubt(unit_features) for subspace in subspaces])
+    doubt = layers.ReLU(max_value=_MOST_DOUBT, name="doubt")(doubts)
+    kept = layers.Multiply()([layers.Softmax()(logits), layers.Rescaling(-1.0, 1.0)(doubt)])
+    flat = layers.Rescaling(1 / logits.shape[-1])(doubt)
+    return keras.Model(sized.input, layers.Add()([kept, flat]), name=net.name)
 
 
 def least_threshold(classes: int) -> float:
@@ -70,12 +70,39 @@ def least_threshold(classes: int) -> float:
     return round(1 / classes + 2.5 * (1 - _MOST_DOUBT) * (1 - 1 / classes), 3)
 
 
+def _of_known_pictures(train: Features, validation: Features) -> Subspace:
+    dimensions, folds = max(1, min(DIMENSIONS[0], min(train.shape) // 3)), np.arange(len(train)) % _FOLDS
+
+    def basis_of(features: Features) -> Features:
+        return _main_axes(features.T @ features, dimensions)
+
+    basis = basis_of(train)
+    held_out = np.sort(_share(validation, basis))
+    # Validation pictures are few, so training pictures count too, each against a subspace fitted without it.
+    crossed = [_share(train[folds == n], basis_of(train[folds != n])) for n in np.unique(folds)]
+    shares = np.sort(np.concatenate([held_out, *crossed]))
+    spread, rank = float(shares.std()), pictures_to_give_up(len(shares))
+    strange = shares[rank - 1] if rank else shares[0] - spread
+    # A net that has learned its few pictures by heart finds them more familiar than it will find new ones.
+    strange = float(min(strange, held_out[pictures_to_give_up(len(held_out))] - _RAMP * spread / 2))
+    known = min(strange + _RAMP * spread, float(np.median(shares)) - 2 * _INT8_NOISE)
+    return Subspace(basis, known, min(strange, known - _INT8_NOISE))
+
+
+def _of_plain_frames(frames: Features, known: Features) -> Subspace:
+    """A covered lens or a wall can pass for the blurred ground of many photos, so they get a subspace of their own."""
+    basis = _main_axes(frames.T @ frames / len(frames) - known.T @ known / len(known), DIMENSIONS[1])
+    most = float(np.quantile(_share(known, basis), 0.998))
+    gap = max(0.1, float(np.quantile(_share(frames, basis), 0.1)) - most)
+    return Subspace(basis, most + 0.2 * gap, most + 0.5 * gap)
+
+
 def _unit(features: Features) -> Features:
     return np.asarray(features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-6))
 
 
-def _subspace(features: Features, dimensions: int) -> Features:
-    return np.asarray(np.linalg.eigh(features.T @ features)[1][:, -dimensions:])
+def _main_axes(moments: NDArray[np.floating], count: int) -> Features:
+    return np.asarray(np.linalg.eigh(moments)[1][:, -count:], np.float32)
 
 
 def _share(features: Features, basis: Features) -> Features:

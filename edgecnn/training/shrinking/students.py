@@ -7,7 +7,7 @@ import numpy as np
 
 from edgecnn.models.recipe import Recipe
 from edgecnn.training.architectures import build_net, with_softmax
-from edgecnn.training.pretrained.familiarity import DIMENSIONS, Familiarity
+from edgecnn.training.pretrained.familiarity import DIMENSIONS, Subspace, with_doubt
 from edgecnn.training.task import Task
 from edgecnn_converters.conventions import RAW_PIXELS
 from edgecnn_converters.converter import Plan
@@ -54,8 +54,8 @@ def int8_bytes(student: Recipe, task: Task, card: ModelCard) -> int:
     untrained = net.layers[-1] if student.is_pretrained else net
     untrained.set_weights([random.uniform(0.01, 0.1, weights.shape) for weights in untrained.get_weights()])
     if student.is_pretrained:
-        basis = random.normal(0, 0.03, (untrained.kernel.shape[0], DIMENSIONS)).astype(np.float32)
-        net = Familiarity(basis, 0.0, 0.1).added_to(net, task.shape)
+        bases = (random.normal(0, 0.03, (untrained.kernel.shape[0], count)).astype(np.float32) for count in DIMENSIONS)
+        net = with_doubt(net, task.shape, [Subspace(basis, 0.1, 0.2) for basis in bases])
     else:
         net = with_softmax(net, task.shape)
     loaded = load_model(net)
