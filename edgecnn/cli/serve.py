@@ -28,7 +28,7 @@ def serve(
 ) -> None:
     """Serve an exported model over HTTP, with a page to try it on."""
     with command(verbose):
-        for module in ("fastapi", "python_multipart", "uvicorn"):
+        for module in ("fastapi", "fastapi_offline", "python_multipart", "uvicorn"):
             require_extra("serve", module, "Serving")
         from edgecnn.serving.app import create_app
         from edgecnn.serving.server import listen, run, url_of

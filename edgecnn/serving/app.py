@@ -9,6 +9,7 @@ from typing import Annotated
 from fastapi import FastAPI, Query, Request
 from fastapi.responses import FileResponse, StreamingResponse
 from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
 from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -34,7 +35,7 @@ def create_app(
     timeout: float = TIMEOUT_SECONDS,
 ) -> FastAPI:
     """An app to run by itself, or to mount in a larger one."""
-    app = FastAPI(title="edgecnn", version=version("edgecnn"), redoc_url=None)
+    app = FastAPIOffline(title="edgecnn", version=version("edgecnn"), redoc_url=None)
     app.add_middleware(UploadLimits, megabytes=max_body_mb, timeout=timeout)
     app.mount("/page", StaticFiles(directory=_PAGE))
     decoders = Decoders(classifier.card.input_shape, max_megapixels, timeout)

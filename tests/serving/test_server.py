@@ -30,3 +30,12 @@ def test_the_server_listens_on_loopback_and_answers_concurrent_clients(url):
 def test_a_busy_port_names_the_way_out():
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(EdgecnnError, match=r"in use.*--port"):
         listen(*taken.getsockname())
+
+
+def test_the_api_docs_need_nothing_from_elsewhere(browser, url):
+    elsewhere = []
+    with browser.new_page() as page:
+        page.route(lambda address: not address.startswith(url), lambda route: (elsewhere.append(route), route.abort()))
+        page.goto(url + "docs")
+        page.locator('[data-path="/predict/batch"]').wait_for()
+    assert elsewhere == []
