@@ -30,6 +30,8 @@ class Recipe:
     average_weights: bool = False
     augmentation: float = 0.0
     """How strongly training images are warped: 0 not at all, 1 as `edge` does."""
+    calm_ending: float = 0.0
+    """The share of the steps, at the end, in which the warps are weaker."""
     mirror: bool = False
     strangers: float = 0.0
     """How many made-up pictures of no class join each batch, as a share of its size."""

@@ -14,7 +14,7 @@ _OBJECT_WARPS = {"turn": 0.0, "slant": 0.0, "zoom": 0.0, "shift": 0.045}
 _PHOTO_CHANGES = {"crop": 0.4, "aspect": 0.15, "contrast": 0.2, "brightness": 20.0}
 
 
-def augment(images: Any, seed: Any, recipe: Recipe, task: Task) -> Any:
+def augment(images: Any, seed: Any, recipe: Recipe, task: Task, warp: Any = 1.0) -> Any:
     """To float32, as a function of the seed alone, so a resumed run sees the same images."""
     if recipe.is_pretrained:
         return _augment_photos(images, seed, recipe, task)
@@ -25,7 +25,7 @@ def augment(images: Any, seed: Any, recipe: Recipe, task: Task) -> Any:
     limits = _STROKE_WARPS if task.strokes else _OBJECT_WARPS
     draws = tf.random.stateless_uniform((8, images.shape[0]), seed, -1.0, 1.0)
     turn, slant, zoom_x, zoom_y, shift_x, shift_y = (
-        draws[row] * (limits[kind] * recipe.augmentation)
+        draws[row] * (limits[kind] * recipe.augmentation * warp)
         for row, kind in enumerate(("turn", "slant", "zoom", "zoom", "shift", "shift"))
     )
     scale_x = tf.exp(zoom_x) * (tf.sign(draws[6]) if recipe.mirror else 1.0)

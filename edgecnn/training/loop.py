@@ -1,11 +1,10 @@
-"""The training loop: batches, evaluations and checkpoints."""
+"""The training loop: steps, evaluations and checkpoints."""
 
 import io
 import json
 import math
 import time
 import zipfile
-from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +17,7 @@ from edgecnn.errors import DivergedError, TrainingError
 from edgecnn.files import write_file
 from edgecnn.listener import Evaluation, LayerSummary, Listener
 from edgecnn.models.runs import CHECKPOINT, Run
+from edgecnn.training.batches import training_batches
 from edgecnn.training.optimizers import SCHEDULES
 from edgecnn.training.tensorboard import Board
 from edgecnn.training.trainer import Trainer
@@ -26,6 +26,7 @@ from edgecnn_runtime.card import Shape
 _SECONDS_BETWEEN_CHECKPOINTS = 10.0
 # Keeps validation to about a twentieth of a short run's time.
 _TRAINED_PER_VALIDATED = 6
+_CALM_WARP = 0.4
 
 
 @dataclass
@@ -84,14 +85,15 @@ def fit(
     if recipe.strangers:
         trainer.make_up_strangers(train, steps)
     progress = Progress.restore(checkpoint, trainer) if checkpoint.exists() else Progress()
+    batches = training_batches(train, run, trainer.task, progress.step)
     listener.training_started(_layers(trainer.net, run.input_shape), progress.step, steps)
 
     saved_at = time.monotonic()
     started_at = saved_at - progress.seconds
-    batches = _batch_indices(len(train), recipe.batch_size, run.seed, progress.step)
     while progress.step < steps:
         rate = recipe.learning_rate * SCHEDULES[recipe.schedule](progress.step, steps)
-        loss = trainer.step(train.take(next(batches)), rate)
+        is_calm = progress.step >= steps * (1 - recipe.calm_ending)
+        loss = trainer.step(next(batches), rate, _CALM_WARP if is_calm else 1.0)
         progress.step += 1
         progress.loss_sum += loss
         if not math.isfinite(loss):
@@ -131,19 +133,6 @@ def _evaluate(trainer: Trainer, progress: Progress, validation: Examples, starte
     if progress.best is evaluation:
         progress.best_weights = trainer.net.get_weights()
     return evaluation
-
-
-def _batch_indices(count: int, batch_size: int, seed: int, first_step: int) -> Iterator[NDArray[np.int64]]:
-    """Full batches from one shuffled epoch after another. Each depends on the seed and its step alone."""
-    batch_size = min(batch_size, count)
-    epoch, skipped = divmod(first_step * batch_size, count)
-    waiting = np.random.default_rng([seed, epoch]).permutation(count)[skipped:]
-    while True:
-        if len(waiting) < batch_size:
-            epoch += 1
-            waiting = np.concatenate([waiting, np.random.default_rng([seed, epoch]).permutation(count)])
-        yield waiting[:batch_size]
-        waiting = waiting[batch_size:]
 
 
 def _layers(net: Any, shape: Shape) -> list[LayerSummary]:

@@ -26,7 +26,8 @@ class Board:
         images = np.asarray(train.images[:8])
         targets = np.zeros((len(images), trainer.net.output_shape[1]), np.float32)
         with self._writer.as_default():
-            tf.summary.graph(trainer.traced_step.get_concrete_function(images, targets, np.zeros((), np.float32)).graph)
+            setting = np.zeros((), np.float32)
+            tf.summary.graph(trainer.traced_step.get_concrete_function(images, targets, setting, setting).graph)
             tf.summary.image("input", images, step=0, max_outputs=len(images))
 
     def add(self, evaluation: Evaluation) -> None:

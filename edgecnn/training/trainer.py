@@ -33,7 +33,7 @@ class Trainer:
     def __init__(self, recipe: Recipe, task: Task, seed: int) -> None:
         _prepare_gpus()
         keras.utils.set_random_seed(seed)
-        self._recipe, self._task, self._seed = recipe, task, seed
+        self._recipe, self.task, self._seed = recipe, task, seed
         self._net = build_net(recipe, task)
         self._optimizer = OPTIMIZERS[recipe.optimizer]()
         self._optimizer.build(self._net.trainable_variables)
@@ -48,27 +48,28 @@ class Trainer:
         self.traced_step = tf.function(self._step, autograph=False)
         self._infer = inference_of(self.net, task.shape)
 
-    def step(self, batch: Examples, learning_rate: float) -> float:
-        """Learn from one batch, and return its loss."""
+    def step(self, batch: Examples, learning_rate: float, warp: float = 1.0) -> float:
+        """Learn from one batch, and return its loss. `warp` scales the recipe's warps."""
         images, targets = batch.images, batch.targets
         random = np.random.default_rng([self._seed, int(self._optimizer.iterations)])
-        if self._task.digits and self._recipe.augmentation and batch.truth is not None:
+        if self.task.digits and self._recipe.augmentation and batch.truth is not None:
             images = restyle_digits(images, batch.truth, self._recipe.augmentation, random)
         if len(self._strangers):
             strangers = random.choice(self._strangers, math.ceil(self._recipe.strangers * len(images)))
-            flat = np.full((len(strangers), self._task.classes), 1 / self._task.classes, np.float32)
+            flat = np.full((len(strangers), self.task.classes), 1 / self.task.classes, np.float32)
             images, targets = np.concatenate([images, strangers]), np.concatenate([targets, flat])
-        return float(self.traced_step(images, targets, np.asarray(learning_rate, np.float32)))
+        settings = (np.asarray(value, np.float32) for value in (learning_rate, warp))
+        return float(self.traced_step(images, targets, *settings))
 
     def make_up_strangers(self, train: Examples, steps: int) -> None:
         shown = steps * self._recipe.strangers * self._recipe.batch_size
-        most = min(_MOST_STRANGERS, _MOST_STRANGER_BYTES // math.prod(self._task.shape))
+        most = min(_MOST_STRANGERS, _MOST_STRANGER_BYTES // math.prod(self.task.shape))
         count = max(_LEAST_STRANGERS, min(most, round(shown / _SHOWINGS_OF_A_STRANGER)))
-        self._strangers = make_strangers(self._task, train.images, count, np.random.default_rng(self._seed))
+        self._strangers = make_strangers(self.task, train.images, count, np.random.default_rng(self._seed))
 
     def warm_start(self, train: Examples) -> None:
         """Gives a pretrained net its first head."""
-        sample = train.balanced_sample(max(_HEAD_PICTURES, 5 * self._task.classes))
+        sample = train.balanced_sample(max(_HEAD_PICTURES, 5 * self.task.classes))
         head = ridge_head(self.features(sample.images), sample.targets)
         for net in {self._net, self.net}:
             net.layers[-1].set_weights(head)
@@ -79,7 +80,7 @@ class Trainer:
 
     @cached_property
     def _body(self) -> Any:
-        return inference_of(keras.Model(self.net.input, self.net.layers[-1].input), self._task.shape)
+        return inference_of(keras.Model(self.net.input, self.net.layers[-1].input), self.task.shape)
 
     def logits(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         return in_batches(self._infer, images)
@@ -91,9 +92,9 @@ class Trainer:
         for variable, value in zip(self._state, state, strict=True):
             variable.assign(value)
 
-    def _step(self, images: Any, targets: Any, learning_rate: Any) -> Any:
+    def _step(self, images: Any, targets: Any, learning_rate: Any, warp: Any) -> Any:
         recipe, step = self._recipe, tf.cast(self._optimizer.iterations, tf.int64)
-        loss, gradients = self._gradients_in_parts(images, targets, step)
+        loss, gradients = self._gradients_in_parts(images, targets, step, warp)
         self._optimizer.learning_rate.assign(learning_rate)
         self._optimizer.apply(gradients)
         if recipe.average_weights:
@@ -103,25 +104,25 @@ class Trainer:
                 average.assign(decay * average + (1 - decay) * weight)
         return loss
 
-    def _gradients_in_parts(self, images: Any, targets: Any, step: Any) -> Any:
+    def _gradients_in_parts(self, images: Any, targets: Any, step: Any, warp: Any) -> Any:
         """A batch of large pictures goes through in equal parts, one after another, so that memory stays bounded."""
-        count, (height, width, _) = images.shape[0], self._task.shape
+        count, (height, width, _) = images.shape[0], self.task.shape
         parts = math.ceil(count / max(2, _PIXELS_AT_ONCE // (height * width)))
         if parts == 1:
-            return self._gradients(images, targets, step)
+            return self._gradients(images, targets, step, warp)
         size = math.ceil(count / parts)
 
         def add_part(sums: Any, part: Any) -> Any:
             rows = (part * size + tf.range(size, dtype=tf.int64)) % count
-            found = self._gradients(tf.gather(images, rows), tf.gather(targets, rows), step * parts + part)
+            found = self._gradients(tf.gather(images, rows), tf.gather(targets, rows), step * parts + part, warp)
             return tf.nest.map_structure(lambda total, value: total + value / parts, sums, found)
 
         zeros = tf.zeros(()), [tf.zeros(variable.shape) for variable in self._net.trainable_variables]
         return tf.foldl(add_part, tf.range(parts, dtype=tf.int64), zeros, parallel_iterations=1)
 
-    def _gradients(self, images: Any, targets: Any, step: Any) -> tuple[Any, list[Any]]:
-        recipe, task = self._recipe, self._task
-        images = augment(images, tf.stack([self._seed, step]), recipe, task)
+    def _gradients(self, images: Any, targets: Any, step: Any, warp: Any) -> tuple[Any, list[Any]]:
+        recipe, task = self._recipe, self.task
+        images = augment(images, tf.stack([self._seed, step]), recipe, task, warp)
         targets = targets * (1 - recipe.label_smoothing) + recipe.label_smoothing / task.classes
         with tf.GradientTape() as tape:
             logits = self._forward(images)

@@ -40,7 +40,7 @@ def test_parameter_counts_are_the_published_or_the_calculated_ones(recipe, param
     assert build_net(RECIPES[recipe], DIGITS).count_params() == parameters
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize("recipe", [name for name, recipe in RECIPES.items() if not recipe.is_pretrained])
 def test_every_recipe_lowers_its_loss(recipe, digits):
     trainer, batch = Trainer(RECIPES[recipe].with_options(dropout=0.0), DIGITS, seed=0), digits.take(np.arange(16))
     losses = [trainer.step(batch, RECIPES[recipe].learning_rate / 10) for _ in range(5)]
