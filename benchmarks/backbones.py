@@ -24,6 +24,7 @@ from speed import Net, interleave
 
 import edgecnn
 from edgecnn.data import open_data
+from edgecnn.data.split import first_copies
 from edgecnn_converters.conventions import InputConvention
 from edgecnn_converters.loading import load_model
 
@@ -77,7 +78,11 @@ def compare_int8(net: Net, folder: Path) -> Row:
         "NNCF in onnxruntime": stock.answers_of(folder / "nncf.onnx", test),
         "NNCF in OpenVINO": RUNTIMES["openvino"].run(folder / "nncf.onnx", test).argmax(axis=1),
     }
-    original, truth = from_stock["Keras"], data.test.labels
+    # The gate counts the copies of a picture once.
+    judged = np.isin(data.test.digests, ours.exports[0].predictions.pictures.digests)
+    judged = np.intersect1d(np.flatnonzero(judged), first_copies(data.test.digests))
+    answers = {name: given[judged] for name, given in answers.items()}
+    original, truth = from_stock["Keras"][judged], data.test.labels[judged]
     row = {"Float": f"{np.mean(original == truth):.1%}"}
     for check in ours.exports:
         assert check.images == len(truth), "The gate left out copies, so its counts are of other pictures."

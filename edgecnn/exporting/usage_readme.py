@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 from edgecnn.exporting.rendering import render
 from edgecnn.parity.reports import markdown_text, size_text
 from edgecnn.parity.results import Check
+from edgecnn_converters.batches import in_batches
 from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_runtime import Classifier
@@ -44,11 +45,13 @@ def usage_files(check: Check, content: bytes) -> dict[Path, bytes]:
 def _most_telling_picture(classifier: Classifier) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     """The one whose output moves most under the least harmful of the usual mistakes."""
     pictures = _candidates(classifier.card)
-    outputs = classifier.run(pictures)
+    outputs = in_batches(classifier.run, pictures)
     mistakes = [pictures // 255, pictures.transpose(0, 2, 1, 3).reshape(pictures.shape)]
     if pictures.shape[3] == 3 and not classifier.card.front_end:
         mistakes.append(pictures[..., ::-1])
-    moves = [np.abs(classifier.run(np.ascontiguousarray(wrong)) - outputs).max(axis=1) for wrong in mistakes]
+    moves = [
+        np.abs(in_batches(classifier.run, np.ascontiguousarray(wrong)) - outputs).max(axis=1) for wrong in mistakes
+    ]
     best = np.min(moves, axis=0).argmax()
     return pictures[best], outputs[best]
 

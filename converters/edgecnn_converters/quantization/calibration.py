@@ -24,7 +24,8 @@ _SAMPLED_VALUES = 100_000
 _GRADIENT_IMAGES = 16
 _TAIL_PICTURES, _TAIL_SHARE = 8, 0.5
 # Clipping errs in one direction, so its errors add up where those of rounding cancel.
-_CLIPPING_WEIGHT, _PEAK_WEIGHT = 4.0, 30.0
+_CLIPPING_WEIGHT, _PEAK_WEIGHT = 4.0, 15.0
+_KEPT_PEAKS = 32
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,9 @@ class Statistics:
     sample: Array
     """Rows of one value for each channel."""
     peaks: Array
-    """Rows of each picture's lowest and highest values, which a sample would mostly miss."""
+    """Rows of the most extreme among the pictures' lowest and highest values, which a sample would mostly miss."""
     places: int
-    """How many values each channel has in one picture."""
+    """How many values each channel has in all the pictures."""
     influence: Array
     """For each channel, the variance that noise of variance 1 on it adds to a logit."""
 
@@ -72,10 +73,11 @@ class Statistics:
     def _outliers(self) -> tuple[Array, Array]:
         """The values that a grid might clip, and how much each counts."""
         values, weights = [], []
-        for rows, weight in ((self.sample, _CLIPPING_WEIGHT), (self.peaks, _PEAK_WEIGHT / self.places)):
+        sampled = self.sample, _CLIPPING_WEIGHT / len(self.sample)
+        for rows, weight in (sampled, (self.peaks, _PEAK_WEIGHT / self.places)):
             row, channel = np.nonzero((rows > 0.3 * self.high.max()) | (rows < 0.3 * self.low.min()))
             values.append(rows[row, channel])
-            weights.append(self.influence[channel] * (weight / len(rows)))
+            weights.append(self.influence[channel] * weight)
         return np.concatenate(values), np.concatenate(weights)
 
 
@@ -103,7 +105,8 @@ def calibrate(graph: FusedGraph, images: NDArray[np.uint8]) -> dict[Op, Statisti
         )
         least, most = max(float(limits[:, 0].min()), op.clamp[0]), min(float(limits[:, 1].max()), op.clamp[1])
         low, high, sample = (np.concatenate(parts.pop(op)) for parts in (lows, highs, samples))
-        peaks, places = np.concatenate([low, high]), op.size // op.shape[-1]
+        peaks = np.concatenate([np.sort(low, axis=0)[:_KEPT_PEAKS], np.sort(high, axis=0)[-_KEPT_PEAKS:]])
+        places = len(images) * op.size // op.shape[-1]
         seen = Statistics(-_reach(-low), _reach(high), sample, peaks, places, influences[op])
         found[op] = seen.mapped(partial(np.clip, min=least, max=most))
     return found

@@ -29,6 +29,8 @@ _MOST_BYTES = 60_000_000
 # Beyond this many inputs to a unit, the matrix algebra takes longer than the rest of an export.
 _MOST_INPUTS = 4_700
 _LEAST_ROWS, _ROWS_PER_INPUT = 2_048, 8
+# A wide depthwise layer has few inputs to a unit, and needs fewer rows than would fit in memory.
+_MOST_GROUPED_VALUES = 16_000_000
 _RIDGE, _RIDGE_PER_UNKNOWN = 0.01, 16.0
 
 
@@ -82,16 +84,22 @@ def _refit(layer: Op, seen: list[list[Array]]) -> tuple[Array, Array | None]:
     means = [np.average([mean_patch(layer, values) for values in parts], 0, sizes).astype(np.float32) for parts in seen]
     wanted_mean, inputs, covariance = means[-1] @ weights, weights.shape[1], None
     if inputs <= _MOST_INPUTS:
-        count = math.ceil(max(_LEAST_ROWS, _ROWS_PER_INPUT * min(inputs, 1_024)) / len(sizes))
-        rows, *exact_rows = (
-            np.concatenate([sample_patches(layer, values, count, seed) for seed, values in enumerate(parts)], 1) - mean
-            for parts, mean in zip(seen, means, strict=True)
-        )
+        count = max(_LEAST_ROWS, _ROWS_PER_INPUT * min(inputs, 1_024))
+        if layer.groups > 1:
+            count = min(count, max(_ROWS_PER_INPUT * inputs, _MOST_GROUPED_VALUES // (inputs * layer.groups)))
+        rows, *exact_rows = (_centred_rows(layer, parts, mean, count) for parts, mean in zip(seen, means, strict=True))
         covariance = rows.mT @ rows / rows.shape[1]
         # With fewer rows than unknowns there is nothing to learn.
         if exact_rows and rows.shape[1] > inputs:
-            missed = rows.mT @ ((exact_rows[0] - rows) @ weights) / rows.shape[1]
+            missed = rows.mT @ (exact_rows[0] @ weights - rows @ weights) / rows.shape[1]
             ridge = _RIDGE + _RIDGE_PER_UNKNOWN * inputs / rows.shape[1]
             weights = weights + np.linalg.solve(damped(covariance, ridge), missed).astype(np.float32)
     layer.kernel, layer.bias = as_kernel(weights, layer), layer.bias + (wanted_mean - means[0] @ weights).ravel()
     return means[0], covariance
+
+
+def _centred_rows(layer: Op, batches: list[Array], mean: Array, count: int) -> Array:
+    each = math.ceil(count / len(batches))
+    rows = np.concatenate([sample_patches(layer, values, each, seed) for seed, values in enumerate(batches)], axis=1)
+    rows -= mean
+    return rows
