@@ -36,7 +36,9 @@ def test_the_readmes_commands_and_code_work(monkeypatch):
     monkeypatch.setitem(RECIPES, "edge", replace(RECIPES["edge"], epochs=6, least_steps=0))
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("edgecnn ")]
     assert len(lines) >= 5
-    for line in lines:
+    # Thumbnails stand in for the photos, so that no weights are downloaded. The server has tests of its own.
+    shutil.copytree("pictures", "flowers")
+    for line in (line for line in lines if not line.startswith("edgecnn serve")):
         result = command(*shlex.split(line, comments=True)[1:])
         assert result.exit_code == 0, (line, result.output)
         if "seven.jpg" in line:
@@ -48,7 +50,7 @@ def test_the_readmes_commands_and_code_work(monkeypatch):
 @pytest.mark.usefixtures("users_files")
 def test_the_manuals_python_works():
     names = {}
-    for page in ("training", "data", "export", "parity", "runtime", "serving"):
+    for page in ("training", "data", "export", "parity", "runtime", "serving", "unsure"):
         for block in blocks(f"docs/{page}.md", "python"):
             exec(block, names)
     names["test_the_export_is_as_accurate_as_the_original"]()

@@ -1,6 +1,7 @@
 """What users stored with a release opens in every later one. The folders here are never regenerated.
 
 v1 came from: edgecnn train --recipe tiny, then edgecnn export --quantize int8 --input tensor on 200 test images.
+v2 came from: edgecnn train --recipe tiny --steps 400, then edgecnn export --quantize int8 --input tensor.
 """
 
 import json
@@ -10,10 +11,11 @@ from pathlib import Path
 import pytest
 
 import edgecnn
+from edgecnn.data import open_data
 from edgecnn.models.runs import RUN_VERSION, Run
 from edgecnn_runtime import Classifier, EdgecnnError
 
-V1 = Path(__file__).parent / "v1"
+V1, V2 = (Path(__file__).parent / version for version in ("v1", "v2"))
 
 
 def test_a_version_1_run_opens_and_exports(tmp_path):
@@ -28,6 +30,29 @@ def test_a_version_1_export_passes_against_its_version_1_reference(name):
     assert Classifier(V1 / name).card.labels == tuple("0123456789")
     (check,) = edgecnn.check_parity(V1 / name, reference=V1 / "parity/reference.npz", max_drop="3%").exports
     assert (check.verdict, check.images, check.notes) == ("pass", 200, ())
+
+
+def test_a_version_1_file_is_never_unsure_and_its_run_gets_a_threshold_on_export(tmp_path):
+    assert Classifier(V1 / "model.onnx").card.unsure_below == 0
+    (check,) = edgecnn.export(V1, "onnx", input="tensor", quantize="none", out=tmp_path).exports
+    assert 0.3 < Classifier(check.path).card.unsure_below <= 0.9
+
+
+def test_a_version_2_run_opens_remembers_its_pictures_and_exports(tmp_path):
+    run = Run.open(V2)
+    assert (run.recipe.name, run.preprocessing, run.unsure_below) == ("tiny", "ink", 0.513)
+    sample = open_data("mnist-sample")
+    assert len(sample.train.among(run.seen_pictures(sample).all)) == 3_000
+    (check,) = edgecnn.export(V2, "onnx", input="tensor", quantize="int8", out=tmp_path).exports
+    assert (check.verdict, check.accuracy > 0.97) == ("pass", True)
+
+
+@pytest.mark.parametrize("name", ["model.onnx", "model.tflite"])
+def test_a_version_2_export_passes_against_its_version_2_reference(name):
+    inspection = edgecnn.inspect(V2 / name)
+    assert (inspection.card.unsure_below, inspection.plan["precision"]) == (0.513, "int8")
+    (check,) = edgecnn.check_parity(V2 / name, reference=V2 / "parity/reference.npz").exports
+    assert (check.verdict, check.images) == ("pass", 2_000)
 
 
 def test_a_run_from_a_later_release_asks_for_an_upgrade(tmp_path):
