@@ -1,7 +1,7 @@
 """Lets channels be equalized around a swish, which no scale passes through.
 
 It is written as x times its gate. The gate gets x through a 1x1 depthwise layer, which can undo each channel's scale.
-That is one op more, so it is done only where the swish is a main source of noise.
+That is one op more, so for a smooth swish it is done only where that is a main source of noise.
 """
 
 from dataclasses import replace
@@ -28,9 +28,9 @@ def split_noisy_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> 
         swishes = (op for op in noise if op.kind in ("swish", "hard_swish") and _follows_a_convolution(op, users))
         shares = {op: (noise[op] + noise[op.inputs[0]]) / total for op in swishes}
         for op in sorted(shares, key=lambda op: shares[op] / op.size, reverse=True):
-            cost = op.size if op.kind == "swish" else 0
-            if shares[op] > _DECISIVE_SHARE or (shares[op] > _LEAST_SHARE_OF_NOISE and cost <= room):
-                room -= cost
+            is_noisy = shares[op] > _DECISIVE_SHARE or (shares[op] > _LEAST_SHARE_OF_NOISE and op.size <= room)
+            if op.kind == "hard_swish" or is_noisy:
+                room -= op.size * (op.kind == "swish")
                 _split(op, statistics)
         if len(graph.ops()[2:]) == before:
             return
