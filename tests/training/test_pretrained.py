@@ -177,7 +177,9 @@ def test_the_whole_backbone_with_its_own_classifier_knows_imagenets_ants_and_bee
 
 @needs_weights
 def test_a_short_run_on_real_photos_ships_a_small_accurate_file(outside):
-    _, result = edgecnn.build(outside / "photos/ants-bees", steps=10)
+    run, result = edgecnn.build(outside / "photos/ants-bees", steps=10)
+    confident = edgecnn.evaluate(run.folder).predictions.confidence > 0.9
     for check in result.exports:
         assert (check.verdict, check.accuracy > 0.88, check.bytes < 2e6) == ("pass", True, True)
         assert Classifier(check.path).predict(np.zeros((300, 400, 3), np.uint8)).unsure
+        assert not check.predictions.unsure[confident].any()

@@ -57,7 +57,9 @@ def with_doubt(net: Any, shape: Shape, subspaces: Sequence[Subspace]) -> Any:
     ends = keras.Model(net.input, [net.get_layer("features").output, net.output])
     sized = keras.models.clone_model(ends, keras.Input(shape), clone_function=lambda layer: layer)
     features, logits = sized.outputs
-    unit_features = layers.UnitNormalization()(features)
+    # This changes nothing in float. In int8 it undoes each channel's scale and mean error, as the head does for itself.
+    restoring = layers.DepthwiseConv2D(1, use_bias=False, depthwise_initializer="ones", trainable=False)
+    unit_features = layers.UnitNormalization()(layers.Flatten()(restoring(layers.Reshape((1, 1, -1))(features))))
     doubts = layers.Add()([subspace.doubt(unit_features) for subspace in subspaces])
     doubt = layers.ReLU(max_value=_MOST_DOUBT, name="doubt")(doubts)
     kept = layers.Multiply()([layers.Softmax()(logits), layers.Rescaling(-1.0, 1.0)(doubt)])

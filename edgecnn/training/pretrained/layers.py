@@ -20,6 +20,8 @@ from edgecnn.training.task import Task
 from edgecnn_converters.conventions import conventions_for
 
 _BATCH_NORM_EPSILON = 1e-5
+# Fewer than this do more harm than good to the earlier of the tuned blocks.
+_FEW_PICTURES = 500
 
 # timm's kinds of block, as the convolutions that each may have, in order: its name, its BatchNorm's, and whether an
 # activation follows. A kind is known by its last convolution.
@@ -34,6 +36,8 @@ _BLOCKS = (
 def pretrained_net(backbone: Backbone, task: Task, recipe: Recipe) -> Any:
     """It takes pictures of any size, so that it can train on smaller ones than it will see."""
     builder = _Builder(read_weights(backbone, recipe.weights), trainable=False)
+    is_few = 0 < sum(task.class_sizes) < _FEW_PICTURES
+    tuned_blocks = recipe.tuned_blocks // 2 if is_few else recipe.tuned_blocks
     (convention,) = conventions_for("torch", "rgb")
     mean, deviation = np.array(convention.mean), np.array(convention.deviation)
     image = keras.Input((None, None, 3))
@@ -42,7 +46,7 @@ def pretrained_net(backbone: Backbone, task: Task, recipe: Recipe) -> Any:
         features = builder.convolution(features, "conv_stem", "bn1", 2, backbone.activations[0])
         blocks = [block for block in builder.blocks() if "{}.{}".format(*block) not in backbone.left_out]
         for number, (stage, block) in enumerate(blocks):
-            builder.trainable = number >= len(blocks) - recipe.tuned_blocks
+            builder.trainable = number >= len(blocks) - tuned_blocks
             stride = 1 if block else backbone.strides[stage]
             features = builder.block(features, f"blocks.{stage}.{block}", stride, backbone.activations[stage + 1])
         if stage != len(backbone.strides) - 1:
