@@ -74,6 +74,10 @@ def _factors(group: list[Op], takers: list[Op], statistics: dict[Op, Statistics]
     for op, tensor in zip(group, known, strict=True):
         # A ReLU6 stays where it is, so a channel may only grow, and only until it gets there.
         most = np.minimum(most, op.clamp[1] / _by_channel(tensor.high, channels).clip(1e-9))
+        if op.kind == "dense":
+            # In TFLite its outputs share one step for their weights, which must not grow.
+            largest = np.abs(op.weights).max(axis=0).clip(1e-30)
+            most = np.minimum(most, largest.max() / largest)
     mixers = [taker for taker in takers if taker.groups == 1]
     peaks = [np.abs(taker.weights).reshape(-1, channels, taker.shape[-1]).max(axis=0) for taker in mixers]
     variances = [statistics[taker.inputs[0]].sample.var(axis=0).reshape(-1, channels).mean(axis=0) for taker in mixers]

@@ -24,7 +24,7 @@ def fused_ops(source):
     """Those between the pixels and the last dense layer, once the graph is known to answer as Keras does."""
     pictures, graph = synthetic_pictures(source.card.input_shape, 5), fuse(source.graph)
     for answers in (source.graph.function()(pictures.astype(np.float32)), predict(graph, pictures)):
-        np.testing.assert_allclose(np.log(answers), np.log(source.predict(pictures)), atol=1e-4)
+        np.testing.assert_allclose(np.log(answers + 1e-30), np.log(source.predict(pictures) + 1e-30), atol=1e-4)
     return " ".join(op.kind for op in graph.ops()[2:-2] if op.kind != "reshape")
 
 

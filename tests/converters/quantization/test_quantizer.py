@@ -108,3 +108,14 @@ def test_a_learnt_range_becomes_its_layers_grid():
     assert graph.layers()[0].grid == Grid(pytest.approx(0.002), 0)
     assert "quantize" not in [op.kind for op in graph.ops()]
     assert error(predict(graph, UNSEEN), source) < 0.02
+
+
+def test_dead_units_do_not_coarsen_a_dense_layers_shared_step():
+    keras.utils.set_random_seed(0)
+    hidden = layers.Dense(40, "relu")
+    model = keras.Sequential([keras.Input(UNSEEN.shape[1:]), layers.Flatten(), hidden, layers.Dense(4)])
+    hidden.kernel.assign(hidden.kernel * np.geomspace(0.05, 1, 40))
+    hidden.bias.assign(np.where(np.arange(40) % 4, -50, 0))
+    source = source_of(model)
+    content = CONVERTERS["tflite"](source, CALIBRATION).convert(Plan(INT8))
+    assert error(Classifier(content).run(UNSEEN), source) < 2 * error(simulate_int8(source.graph, UNSEEN)[1], source)
