@@ -18,6 +18,8 @@ from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.pixels import array_to_image
 
 _CANDIDATES = 12
+# Two steps of fp16 at 0.5.
+_LEAST_TOLERANCE = 0.001
 
 
 def usage_files(check: Check, content: bytes) -> dict[Path, bytes]:
@@ -36,10 +38,15 @@ def usage_files(check: Check, content: bytes) -> dict[Path, bytes]:
         oldest_runtime=summarize(content).oldest_runtime,
         batch="1" if check.format == "tflite" else "N",
         picture=picture_path.name,
-        tolerance=check.precision.wiring_tolerance,
+        tolerance=_tolerance(check.precision.wiring_tolerance, expected),
         expected=zip(map(markdown_text, classifier.card.labels), expected, strict=True),
     )
     return {picture_path: png.getvalue(), Path(f"{check.path}.md"): note}
+
+
+def _tolerance(usual: float, expected: NDArray[np.float32]) -> str:
+    """A model that doubts made-up pictures flattens their probabilities, and its errors and a mistake's with them."""
+    return f"{max(_LEAST_TOLERANCE, usual * min(1.0, 2 * float(np.ptp(expected)))):.1g}"
 
 
 def _most_telling_picture(classifier: Classifier) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:

@@ -58,7 +58,7 @@ def test_the_notes_code_gives_the_notes_figures_and_wrong_wiring_does_not(digit_
     monkeypatch.chdir(digit_exports)
     note, variables = Path(f"{name}.md").read_text(), {}
     exec(re.search(r"```python\n(.*?)```", note, re.S)[1], variables)
-    listed = np.array(re.findall(r"\| (\d\.\d{3}) \|", note), float)
+    listed = np.array(re.findall(r"\| (\d\.\d{4}) \|", note), float)
     np.testing.assert_allclose(variables["probabilities"], listed, atol=1e-3)
     transposed = np.ascontiguousarray(variables["image"].transpose(0, 2, 1, 3))
     assert np.abs(Classifier(name).run(transposed) - listed).max() > 0.2

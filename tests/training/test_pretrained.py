@@ -1,6 +1,7 @@
 """The `mobile` recipes: on a made-up backbone in timm's layout, and with EDGECNN_TEST_WEIGHTS on the real ones."""
 
 import os
+import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -183,3 +184,8 @@ def test_a_short_run_on_real_photos_ships_a_small_accurate_file(outside):
         assert (check.verdict, check.accuracy > 0.88, check.bytes < 2e6) == ("pass", True, True)
         assert Classifier(check.path).predict(np.zeros((300, 400, 3), np.uint8)).unsure
         assert not check.predictions.unsure[confident].any()
+        # The note's made-up picture is a stranger, and must still show a mistake in the wiring.
+        tolerance = float(re.search(r"to within ([\d.]*\d)", Path(f"{check.path}.md").read_text())[1])
+        picture = np.array(Image.open(f"{check.path}.png"))
+        right, bgr = Classifier(check.path).run(np.stack([picture, picture[..., ::-1]]))
+        assert np.abs(right - bgr).max() > tolerance
