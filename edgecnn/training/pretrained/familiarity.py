@@ -86,7 +86,9 @@ def _of_known_pictures(train: Features, validation: Features) -> Subspace:
     spread, rank = float(shares.std()), pictures_to_give_up(len(shares))
     strange = shares[rank - 1] if rank else shares[0] - spread
     # A net that has learned its few pictures by heart finds them more familiar than it will find new ones.
-    strange = float(min(strange, held_out[pictures_to_give_up(len(held_out))] - _RAMP * spread / 2))
+    # Only where validation pictures clearly say so, since the lower of two noisy estimates would be too low.
+    too_many = 3 * pictures_to_give_up(len(held_out))
+    strange = float(min(strange, held_out[too_many] if too_many else held_out[0] - _RAMP * spread / 2))
     known = min(strange + _RAMP * spread, float(np.median(shares)) - 2 * _INT8_NOISE)
     return Subspace(basis, known, min(strange, known - _INT8_NOISE))
 
