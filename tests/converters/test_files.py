@@ -24,6 +24,7 @@ from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.formats import CONVERTERS
 from edgecnn_converters.io_spec import synthetic_pictures
+from edgecnn_converters.quantization import gates
 from edgecnn_converters.summary import Tensor
 from edgecnn_converters.tflite.flatbuffer import TensorType, unpack
 from edgecnn_runtime import Classifier
@@ -120,6 +121,20 @@ def test_a_hard_swish_is_one_op_in_both_formats():
         summary = summarize(CONVERTERS[format](source).convert(Plan(FLOAT)))
         assert [use.count for use in summary.ops if use.name == op] == [1]
         assert len(summary.layers) == 6
+
+
+def test_an_int8_hard_swish_runs_in_xnnpack_and_keeps_both_of_its_bends(monkeypatch):
+    monkeypatch.setattr(gates, "_HARMLESS_NOISE", np.inf)
+    layer = layers.Conv2D(1, 1, activation="hard_swish")
+    model = keras.Sequential([keras.Input((1, 1, 1)), layer, layers.Flatten(), head := layers.Dense(2, "softmax")])
+    layer.set_weights([np.full((1, 1, 1, 1), 10), np.full(1, -4)])
+    head.set_weights([np.array([[0.5, -0.5]]), np.zeros(2)])
+    pixels = np.arange(256, dtype=np.uint8).reshape(-1, 1, 1, 1)
+    content = CONVERTERS["tflite"](source_of(model, "0..1"), pixels).convert(Plan(INT8))
+    assert {"ADD", "MUL"} == {use.name for use in summarize(content).ops} & {"ADD", "MUL", "HARD_SWISH"}
+    inputs = pixels.ravel() / 25.5 - 4
+    log_odds = -np.diff(np.log(Classifier(content).run(pixels))).ravel()
+    np.testing.assert_allclose(log_odds, inputs * (inputs + 3).clip(0, 6) / 6, atol=0.08)
 
 
 def test_the_precision_of_another_tools_file_goes_by_its_arithmetic(tmp_path):

@@ -1,40 +1,62 @@
 """Lets channels be equalized around a swish, which no scale passes through.
 
 It is written as x times its gate. The gate gets x through a 1x1 depthwise layer, which can undo each channel's scale.
-That is one op more, so for a smooth swish it is done only where that is a main source of noise.
+That is one op more, so it is done only where a swish is noisy.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from edgecnn_converters.fused.ops import RELU6, FusedGraph, Op
+from edgecnn_converters.fused.ops import RELU6, FusedGraph, Kind, Op
 from edgecnn_converters.quantization.calibration import SATURATION, Statistics
 from edgecnn_converters.quantization.equalization import equalize
 
 _LEAST_SHARE_OF_NOISE, _DECISIVE_SHARE = 0.02, 0.3
 _ROUNDS = 3
 # The op more costs time by the value, so smooth swishes are split up to this share of all values that layers compute.
-# A hard-swish is even quicker split, as neither XNNPACK nor onnxruntime has an integer kernel for it.
 _MOST_SHARE_OF_VALUES = 0.17
+# Hard-swishes stay whole as far as their noise stays under this share of the logits' variance.
+_HARMLESS_NOISE = 0.002
 
 
 def split_noisy_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> None:
+    _split_hard_swishes(graph, statistics)
     room = _MOST_SHARE_OF_VALUES * sum(layer.size for layer in graph.layers())
     # Several rounds, since one bad tensor can hide all others.
     for _ in range(_ROUNDS):
-        users, noise = graph.users(), {op: statistics[op].noise(statistics[op].grid) for op in graph.ops()[2:]}
-        total, before = sum(noise.values()) + 1e-30, len(noise)
-        swishes = (op for op in noise if op.kind in ("swish", "hard_swish") and _follows_a_convolution(op, users))
-        shares = {op: (noise[op] + noise[op.inputs[0]]) / total for op in swishes}
-        for op in sorted(shares, key=lambda op: shares[op] / op.size, reverse=True):
-            is_noisy = shares[op] > _DECISIVE_SHARE or (shares[op] > _LEAST_SHARE_OF_NOISE and op.size <= room)
-            if op.kind == "hard_swish" or is_noisy:
-                room -= op.size * (op.kind == "swish")
+        total = sum(statistics[op].noise(statistics[op].grid) for op in graph.ops()[2:]) + 1e-30
+        noises = _noisiest_first("swish", graph, statistics)
+        for op, noise in noises.items():
+            if noise > _DECISIVE_SHARE * total or (noise > _LEAST_SHARE_OF_NOISE * total and op.size <= room):
+                room -= op.size
                 _split(op, statistics)
-        if len(graph.ops()[2:]) == before:
+        if all(op.kind == "swish" for op in noises):
             return
         equalize(graph, statistics)
+
+
+def _split_hard_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> None:
+    noises = _noisiest_first("hard_swish", graph, statistics)
+    excess = sum(noises.values()) - _HARMLESS_NOISE * statistics[graph.logits()].sample.var(axis=0).mean()
+    if excess <= 0:
+        return
+    for op, noise in noises.items():
+        if excess > 0:
+            excess -= noise
+            _split(op, statistics)
+    equalize(graph, statistics)
+
+
+def _noisiest_first(kind: Kind, graph: FusedGraph, statistics: dict[Op, Statistics]) -> dict[Op, float]:
+    """Those that can be split, by their noise for each value, with the noise of their input and their result."""
+    users = graph.users()
+    noises = {
+        op: sum(statistics[tensor].noise(statistics[tensor].grid) for tensor in (op, *op.inputs))
+        for op in graph.ops()
+        if op.kind == kind and _follows_a_convolution(op, users)
+    }
+    return dict(sorted(noises.items(), key=lambda item: item[1] / item[0].size, reverse=True))
 
 
 def _follows_a_convolution(op: Op, users: dict[Op, list[Op]]) -> bool:
