@@ -4,6 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 _SHARE_RESTYLED = 0.15
+# In radians. On a slanted 1, a flag that hangs less steeply would make a 7.
+_LEAST_FLAG_SLOPE = 0.8
 
 
 def restyle_digits(
@@ -26,7 +28,8 @@ def restyle_digits(
 
     tip = on_stroke(np.minimum(top + 1, bottom))
     stem = on_stroke(bottom) - tip
-    flag = stem * random.uniform(0.3, 0.85, count) * np.exp(1j * random.uniform(0.4, 0.95, count))
+    turn = np.minimum(random.uniform(0.4, 0.95, count), np.pi - _LEAST_FLAG_SLOPE - np.angle(stem)).clip(0)
+    flag = stem * random.uniform(0.3, 0.85, count) * np.exp(1j * turn)
     bar = (bottom - top) * random.uniform(0.35, 0.65, count) * np.exp(1j * random.uniform(-0.25, 0.1, count))
     waist = on_stroke((top + (bottom - top) * random.uniform(0.45, 0.62, count)).astype(np.intp))
     foot = on_stroke(np.maximum(bottom - 1, top))

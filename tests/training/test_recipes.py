@@ -96,6 +96,14 @@ def test_only_ones_sevens_and_nines_gain_a_stroke(digits):
     assert np.array_equal(restyled[others], digits.images[others])
 
 
+def test_a_slanted_one_gets_no_level_flag_that_would_make_it_a_seven():
+    ones, rows = np.zeros((200, 28, 28, 1), np.uint8), np.arange(4, 24)
+    for thickness in (0, 1):
+        ones[:, rows, np.rint(20 - 0.7 * (rows - 4)).astype(int) + thickness] = 255
+    ink = restyle_digits(ones, np.ones(200, np.int64), 100.0, np.random.default_rng(0))[..., 0] > 127
+    assert ink.sum(axis=2).max() <= 7
+
+
 def test_temperature_undoes_a_known_sharpening():
     random = np.random.default_rng(0)
     logits = random.normal(0, 2, (20_000, 5))
