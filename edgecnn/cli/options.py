@@ -59,6 +59,9 @@ AllowCode = Annotated[
 Recipe = Annotated[
     str | None, Option(help=f"One of: {', '.join(RECIPES)}. Default: mobile for colour photos, else edge.")
 ]
+Backbone = Annotated[
+    str | None, Option(help="mobilenet-v3-short or mobilenet-v3-large. Default: by the recipe and the data.")
+]
 Weights = Annotated[Path | None, Option(help="A local copy of the pretrained weights, in place of a download.")]
 RunFolder = Annotated[Path | None, Option(help="The run folder. Default: a new one under runs/.")]
 Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 from edgecnn.errors import UsageError
 
-Optimizer = Literal["adam", "muon", "rmsprop", "sgd"]
+Optimizer = Literal["adam", "muon", "relative-adam", "rmsprop", "sgd"]
 Schedule = Literal["constant", "cosine", "staircase", "triangle"]
 
 
@@ -29,7 +29,7 @@ class Recipe:
     label_smoothing: float = 0.0
     average_weights: bool = False
     augmentation: float = 0.0
-    """How strongly training images are warped: 0 not at all, 1 as `edge` does."""
+    """How strongly training images are warped: 0 not at all, and 1 moderately."""
     calm_ending: float = 0.0
     """The share of the steps, at the end, in which the warps are weaker."""
     mirror: bool = False

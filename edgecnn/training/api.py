@@ -1,5 +1,6 @@
 """`train`: checks everything that can be checked quickly, then trains into a run folder."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from edgecnn.models.runs import (
     timestamp,
 )
 from edgecnn.models.tensorflow_setup import require_tensorflow
+from edgecnn.training.pretrained.backbones import BACKBONES
 from edgecnn.training.pretrained.weights import prepare_weights
 from edgecnn.training.recipes import RECIPES, check_seed, find_recipe
 from edgecnn.training.task import holds_photos
@@ -35,6 +37,7 @@ def train(
     recipe: str | None = None,
     out: StrPath | None = None,
     *,
+    backbone: str | None = None,
     seed: int | None = None,
     image_size: int | None = None,
     preprocess: Preprocessing | None = None,
@@ -70,7 +73,7 @@ def train(
     )
     run = Run(
         folder=folder or RUNS,
-        recipe=settings,
+        recipe=_on_backbone(settings, backbone),
         seed=seed if seed is not None else earlier.seed if earlier else 0,
         data=dataset.source,
         data_fingerprint=dataset.fingerprint,
@@ -90,7 +93,10 @@ def train(
 
     listener.working("Starting TensorFlow")
     from edgecnn.training.job import TrainingJob
+    from edgecnn.training.pretrained.choice import with_best_backbone
 
+    if settings.is_pretrained and not (earlier or backbone):
+        run = replace(run, recipe=with_best_backbone(settings, training, listener))
     job = TrainingJob(run, training, validation)
     folder = folder or new_run_folder(settings.name)
     with locked(folder):
@@ -98,6 +104,16 @@ def train(
             # Again, since another command may have finished here meanwhile.
             refuse_to_replace_run(folder)
         return job.complete(folder, resume=resume, eval_every=eval_every, tensorboard=tensorboard, listener=listener)
+
+
+def _on_backbone(recipe: Recipe, backbone: str | None) -> Recipe:
+    if backbone is None:
+        return recipe
+    if not recipe.is_pretrained:
+        raise UsageError(f"--backbone is for the pretrained recipes, and '{recipe.name}' trains from scratch.")
+    if backbone not in BACKBONES:
+        raise UsageError(f"There is no backbone '{backbone}'. The backbones are: {', '.join(BACKBONES)}.")
+    return replace(recipe, architecture=backbone)
 
 
 def _input_shape(dataset: Dataset, recipe: Recipe, image_size: int | None) -> Shape:

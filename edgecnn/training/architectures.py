@@ -1,5 +1,6 @@
 """Our architectures, and the table of all. A net takes pixels of 0..255 and returns logits."""
 
+import contextlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import layers
 
 from edgecnn.errors import DataError
@@ -89,6 +91,7 @@ ARCHITECTURES: dict[str, Architecture] = {
 
 
 def build_net(recipe: Recipe, task: Task) -> Any:
+    _prepare_gpus()
     body = ARCHITECTURES[recipe.architecture](task, recipe)
     if isinstance(body, keras.Model):
         return body
@@ -107,3 +110,11 @@ def with_softmax(net: Any, shape: Shape) -> Any:
     if isinstance(net, keras.Sequential):
         return keras.Sequential([keras.Input(shape), *net.layers, layers.Softmax()], name=net.name)
     return keras.Model(net.input, layers.Softmax()(net.output), name=net.name)
+
+
+def _prepare_gpus() -> None:
+    for gpu in tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.enable_op_determinism()
+        # A program that has already used the GPU has made this choice itself.
+        with contextlib.suppress(RuntimeError):
+            tf.config.experimental.set_memory_growth(gpu, True)

@@ -25,17 +25,19 @@ from edgecnn.models.model import Model
 from edgecnn.models.preprocessing import choose_preprocessing
 from edgecnn.models.runs import CHECKPOINT, MODEL, SEEN, UNFINISHED_RECORD, Run, timestamp
 from edgecnn.training.architectures import with_softmax
+from edgecnn.training.inference import features_of, inference_of
 from edgecnn.training.loop import fit
-from edgecnn.training.pretrained.familiarity import fit_subspaces, least_threshold, with_doubt
-from edgecnn.training.strangers import plain_frames
+from edgecnn.training.pretrained.backbones import BACKBONES
+from edgecnn.training.pretrained.familiarity import Familiarity, least_threshold, watched_features, with_doubt
+from edgecnn.training.pretrained.scenes import made_up_scenes
 from edgecnn.training.task import Task
 from edgecnn.training.temperature import fit_temperature
 from edgecnn.training.tensorboard import LOGS, Board, earlier_logs
-from edgecnn.training.trainer import Trainer, inference_of
+from edgecnn.training.trainer import Trainer
 from edgecnn_converters.batches import in_batches
 from edgecnn_converters.io_spec import IOSpec
 
-_FAMILIAR_PICTURES, _PLAIN_FRAMES = 1_200, 48
+_FAMILIAR_PICTURES, _SCENES = 1_200, 240
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -117,8 +119,10 @@ class TrainingJob:
         if not self._run.recipe.is_pretrained:
             return with_softmax(trainer.net, shape)
         known = self._train.balanced_sample(max(_FAMILIAR_PICTURES, len(self._run.labels)))
-        parts = known.images, self._validation.images, plain_frames(shape, _PLAIN_FRAMES)
-        return with_doubt(trainer.net, shape, fit_subspaces(*map(trainer.features, parts)))
+        watched = BACKBONES[self._run.recipe.architecture].watched_layers
+        parts = known.images, self._validation.images, made_up_scenes(shape, _SCENES)
+        features = features_of(trainer.net, watched_features(trainer.net, watched), parts)
+        return with_doubt(trainer.net, shape, watched, Familiarity.fit(*features))
 
 
 def _as_bytes(net: Any) -> bytes:

@@ -79,7 +79,7 @@ def fit(
     # A pretrained net's frozen layers make a training picture hardly dearer than a validation picture.
     per_validated = _TRAINED_PER_VALIDATED * (2 if recipe.is_pretrained else 1)
     eval_every = eval_every or math.ceil(max(steps / 10, per_validated * len(validation) / recipe.batch_size))
-    if recipe.is_pretrained and not checkpoint.exists():
+    if recipe.is_pretrained:
         listener.working("Fitting a head to the pretrained net")
         trainer.warm_start(train)
     if recipe.strangers:
@@ -99,6 +99,8 @@ def fit(
         if not math.isfinite(loss):
             raise DivergedError(f"The loss became {loss} at step {progress.step:,}. Try a lower --learning-rate.")
         listener.stepped(progress.step, loss)
+        if recipe.is_pretrained and progress.step == steps:
+            trainer.temper(len(train))
         if progress.step % eval_every == 0 or progress.step == steps:
             evaluation = _evaluate(trainer, progress, validation, started_at)
             listener.evaluated(evaluation)

@@ -42,9 +42,27 @@ class Muon(keras.optimizers.Adam):  # type: ignore[misc]
         return matrix
 
 
+class RelativeAdam(keras.optimizers.Adam):  # type: ignore[misc]
+    """Each filter of a convolution takes steps in proportion to its size.
+
+    With BatchNorm folded into them, a pretrained net's filters differ a thousandfold in size. At one learning rate for
+    all, the small ones are wrecked while the large ones stand still.
+    """
+
+    USUAL_SIZE = 0.1
+
+    def update_step(self, gradient: Any, variable: Any, learning_rate: Any) -> None:
+        if len(variable.shape) == 4:
+            within_a_filter = (0, 1, 3) if variable.shape[3] == 1 else (0, 1, 2)
+            sizes = tf.sqrt(tf.reduce_mean(tf.square(variable), within_a_filter, keepdims=True))
+            learning_rate = learning_rate * sizes / self.USUAL_SIZE
+        super().update_step(gradient, variable, learning_rate)
+
+
 OPTIMIZERS: dict[Optimizer, Callable[[], Any]] = {
     "adam": lambda: keras.optimizers.Adam(epsilon=1e-8),
     "muon": Muon,
+    "relative-adam": lambda: RelativeAdam(epsilon=1e-8),
     "rmsprop": lambda: keras.optimizers.RMSprop(rho=0.9, epsilon=1e-10),
     "sgd": keras.optimizers.SGD,
 }

@@ -14,7 +14,7 @@ def _ours(name: str, learning_rate: float, batch_size: int, epochs: float, least
         epochs,
         schedule="triangle",
         least_steps=least_steps,
-        label_smoothing=0.02,
+        label_smoothing=0.05,
         augmentation=warp,
         calm_ending=0.2,
         strangers=1 / 16,
@@ -27,8 +27,8 @@ def _pretrained(
     return Recipe(
         name,
         backbone,
-        "adam",
-        learning_rate=5e-4,
+        "relative-adam",
+        learning_rate=2e-3,
         batch_size=32,
         epochs=epochs,
         schedule="cosine",
@@ -46,7 +46,7 @@ def _pretrained(
 RECIPES = {
     recipe.name: recipe
     for recipe in (
-        _ours("edge", 0.04, 128, epochs=15, least_steps=1_500, warp=1.0),
+        _ours("edge", 0.04, 128, epochs=15, least_steps=1_500, warp=1.25),
         _ours("quick", 0.1, 128, epochs=1, least_steps=300, warp=0.0),
         _ours("tiny", 0.04, 128, epochs=25, least_steps=1_500, warp=0.5),
         _ours("best", 0.03, 128, epochs=60, least_steps=3_000, warp=1.4),

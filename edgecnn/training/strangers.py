@@ -9,7 +9,6 @@ from PIL import Image, ImageDraw
 from edgecnn.data.arrays import split_of
 from edgecnn.data.split import Pixels
 from edgecnn.training.task import Task
-from edgecnn_runtime.card import Shape
 
 Random = np.random.Generator
 Plane = NDArray[np.floating]
@@ -22,30 +21,18 @@ _LEAST_SCRIBBLE_TURNS = 7
 def make_strangers(task: Task, known: Pixels, count: int, random: Random) -> Pixels:
     """`known` are training pictures."""
     if not task.digits:
-        planes = [[_texture(random) for _ in range(task.shape[2])] for _ in range(count)]
+        planes = [[texture(random) for _ in range(task.shape[2])] for _ in range(count)]
         tinted = [np.stack(p, 2) * (tint := random.random()) + p[0][..., None] * (1 - tint) for p in planes]
-        return split_of(_as_bytes(tinted)).pixels(task.shape, adapt=True)
-    kinds: list[Callable[[Random], Plane]] = [lambda random: _several(known, random), _solid, _texture, _scribble]
+        return split_of(as_bytes(tinted)).pixels(task.shape, adapt=True)
+    kinds: list[Callable[[Random], Plane]] = [lambda random: _several(known, random), _solid, texture, _scribble]
     chosen = random.choice(len(kinds), count, p=(0.35, 0.3, 0.25, 0.1))
-    pictures = split_of(_as_bytes([kinds[kind](random)[..., None] for kind in chosen]))
+    pictures = split_of(as_bytes([kinds[kind](random)[..., None] for kind in chosen]))
     # Most will come through the ink front end, which finds strokes in anything.
     plain, inked = pictures.take(np.arange(count // 6)), pictures.take(np.arange(count // 6, count))
     return np.concatenate([plain.pixels(task.shape, adapt=True), inked.pixels(task.shape, "ink", adapt=True)])
 
 
-def plain_frames(shape: Shape, count: int) -> Pixels:
-    """Of one colour or grey, from black to white. Every other one has some shading and grain."""
-    random, (height, width, channels) = np.random.default_rng(0), shape
-    frames = []
-    for number, level in enumerate(np.linspace(-0.1, 1.1, count)):
-        colour = level + random.normal(0, 0.25, channels) * (number % 3 == 1)
-        shading = np.linspace(-1, 1, height)[:, None] * random.normal() + np.linspace(-1, 1, width) * random.normal()
-        flaws = 0.05 * shading[..., None] + random.normal(0, 0.02 * random.random(), shape)
-        frames.append(_as_bytes([colour + flaws * (number % 2)]))
-    return np.concatenate(frames)
-
-
-def _as_bytes(pictures: list[Plane]) -> Pixels:
+def as_bytes(pictures: list[Plane]) -> Pixels:
     return np.asarray(255 * np.clip(pictures, 0, 1), np.uint8)
 
 
@@ -63,7 +50,7 @@ def _several(digits: Pixels, random: Random) -> Plane:
     return np.asarray(square.resize((_SIDE, _SIDE), Image.Resampling.BILINEAR), np.float64) / 255
 
 
-def _texture(random: Random) -> Plane:
+def texture(random: Random) -> Plane:
     """Noise from grainy to cloudy, at times streaked, at times with hard edges, and at times all but plain."""
     down, across = np.meshgrid(np.fft.fftfreq(_SIDE), np.fft.rfftfreq(_SIDE), indexing="ij")
     frequency = np.hypot(down, across * np.exp(random.normal(0, 0.7))) + 1 / _SIDE
@@ -83,7 +70,7 @@ def _solid(random: Random) -> Plane:
     shape = np.asarray(canvas) / 255
     if random.random() < 0.5:
         shape = np.maximum(shape, shape[:, ::-1])
-    return np.asarray(shape * (random.uniform(0.3, 1) + random.random() * (_texture(random).clip(0, 1) - 0.5)))
+    return np.asarray(shape * (random.uniform(0.3, 1) + random.random() * (texture(random).clip(0, 1) - 0.5)))
 
 
 def _scribble(random: Random) -> Plane:

@@ -1,8 +1,6 @@
 """One net being trained: its step, its answers, and the state that a checkpoint holds."""
 
-import contextlib
 import math
-from functools import cached_property
 from typing import Any
 
 import keras
@@ -15,12 +13,12 @@ from edgecnn.models.recipe import Recipe
 from edgecnn.training.architectures import build_net
 from edgecnn.training.augmentation import augment
 from edgecnn.training.digit_styles import restyle_digits
+from edgecnn.training.inference import features_of, inference_of
 from edgecnn.training.optimizers import OPTIMIZERS
-from edgecnn.training.pretrained.head import ridge_head
+from edgecnn.training.pretrained.head import ENOUGH_TO_TUNE_ON, ridge_head
 from edgecnn.training.strangers import make_strangers
 from edgecnn.training.task import Task
 from edgecnn_converters.batches import in_batches
-from edgecnn_runtime.card import Shape
 
 # A batch of 128 pictures of 128x128.
 _PIXELS_AT_ONCE = 1 << 21
@@ -31,7 +29,6 @@ _SHOWINGS_OF_A_STRANGER = 4
 
 class Trainer:
     def __init__(self, recipe: Recipe, task: Task, seed: int) -> None:
-        _prepare_gpus()
         keras.utils.set_random_seed(seed)
         self._recipe, self.task, self._seed = recipe, task, seed
         self._net = build_net(recipe, task)
@@ -45,6 +42,7 @@ class Trainer:
             self.net.set_weights(self._net.get_weights())
             self._state += self.net.weights
         self._strangers = np.zeros((0, *task.shape), np.uint8)
+        self._untuned: list[NDArray[Any]] = []
         self.traced_step = tf.function(self._step, autograph=False)
         self._infer = inference_of(self.net, task.shape)
 
@@ -70,17 +68,17 @@ class Trainer:
     def warm_start(self, train: Examples) -> None:
         """Gives a pretrained net its first head."""
         sample = train.balanced_sample(max(_HEAD_PICTURES, 5 * self.task.classes))
-        head = ridge_head(self.features(sample.images), sample.targets)
+        ((features,),) = features_of(self.net, [self.net.layers[-1].input], [sample.images])
+        head = ridge_head(features, sample.targets)
         for net in {self._net, self.net}:
             net.layers[-1].set_weights(head)
+        self._untuned = self.net.get_weights()
 
-    def features(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """What a pretrained net's head takes."""
-        return in_batches(self._body, images)
-
-    @cached_property
-    def _body(self) -> Any:
-        return inference_of(keras.Model(self.net.input, self.net.layers[-1].input), self.task.shape)
+    def temper(self, pictures: int) -> None:
+        """Takes a pretrained net part of the way back, since it overfits few pictures (Wortsman et al. 2022)."""
+        if (share := math.sqrt(pictures / ENOUGH_TO_TUNE_ON)) < 1:
+            pairs = zip(self._untuned, self.net.get_weights(), strict=True)
+            self.net.set_weights([before + share * (after - before) for before, after in pairs])
 
     def logits(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
         return in_batches(self._infer, images)
@@ -150,19 +148,3 @@ class Trainer:
             else:
                 features = layer(features, training=True)
         return features
-
-
-def inference_of(net: Any, shape: Shape) -> Any:
-    return tf.function(
-        lambda images: net(tf.cast(images, tf.float32), training=False),
-        input_signature=[tf.TensorSpec((None, *shape), tf.uint8)],
-        autograph=False,
-    )
-
-
-def _prepare_gpus() -> None:
-    for gpu in tf.config.list_physical_devices("GPU"):
-        tf.config.experimental.enable_op_determinism()
-        # A program that has already used the GPU has made this choice itself.
-        with contextlib.suppress(RuntimeError):
-            tf.config.experimental.set_memory_growth(gpu, True)

@@ -19,15 +19,22 @@ from edgecnn.errors import TrainingError, UsageError
 from edgecnn.listener import Listener
 from edgecnn.training import loop, trainer
 from edgecnn.training.architectures import build_net
+from edgecnn.training.optimizers import RelativeAdam
+from edgecnn.training.pretrained import choice
 from edgecnn.training.pretrained import weights as weights_module
 from edgecnn.training.pretrained.backbones import BACKBONES
-from edgecnn.training.pretrained.familiarity import fit_subspaces, least_threshold, with_doubt
+from edgecnn.training.pretrained.familiarity import Familiarity, least_threshold, with_doubt
+from edgecnn.training.pretrained.head import cross_validated_loss, ridge_head
+from edgecnn.training.pretrained.layers import _Builder
+from edgecnn.training.pretrained.scenes import made_up_scenes
+from edgecnn.training.pretrained.trimming import trim_block
 from edgecnn.training.recipes import RECIPES
-from edgecnn.training.strangers import plain_frames
+from edgecnn.training.shrinking.students import int8_bytes
 from edgecnn.training.task import Task, holds_photos
+from edgecnn.training.temperature import fit_temperature
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.preprocessing import prepare
-from specimens import EDGECNN, command, write_folders
+from specimens import EDGECNN, ROOT, command, write_folders
 
 pytestmark = pytest.mark.usefixtures("workspace")
 needs_weights = pytest.mark.skipif("EDGECNN_TEST_WEIGHTS" not in os.environ, reason="EDGECNN_TEST_WEIGHTS is not set")
@@ -85,8 +92,8 @@ def test_strange_pictures_get_flat_probabilities_inside_the_file():
     centred = keras.layers.Reshape((1, 1, 48))(keras.layers.Rescaling(1, -128)(image))
     net = keras.Model(image, head(keras.layers.GlobalAveragePooling2D(name="features")(centred)))
     head.set_weights([patterns.T / 200, np.zeros(3)])
-    parts = known[:500], known[500:600], plain_frames(shape, 48).reshape(-1, 48)
-    model = with_doubt(net, shape, fit_subspaces(*(part - np.float32(128) for part in parts)))
+    parts = known[:500], known[500:600], made_up_scenes(shape, 48).reshape(-1, 48)
+    model = with_doubt(net, shape, ["features"], Familiarity.fit(*([part - np.float32(128)] for part in parts)))
     known = known.reshape(-1, *shape)
     np.savez("data.npz", x_train=known[:600], y_train=truth[:600], x_test=known[600:], y_test=truth[600:])
     strange = np.concatenate([random.integers(0, 256, (20, *shape), np.uint8), np.zeros((1, *shape), np.uint8)])
@@ -96,6 +103,76 @@ def test_strange_pictures_get_flat_probabilities_inside_the_file():
         assert probabilities.max() < least_threshold(3)
         np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-4)
         assert np.mean(probabilities.argmax(axis=1) == np.argmax(net(strange), axis=1)) > 0.9
+
+
+def test_a_scene_that_lies_among_the_known_pictures_is_told_by_its_likeness_to_made_up_ones():
+    """Known pictures vary along the one feature that scenes have, so their own subspace holds scenes too."""
+    random = np.random.default_rng(0)
+    known = random.normal(0, np.r_[1.5, np.full(11, 1.0), np.full(24, 0.02)], (700, 36)).astype(np.float32)
+    scenes = random.normal(np.r_[5, np.zeros(35)], np.r_[1, np.full(11, 0.02), np.full(24, 0.2)], (80, 36))
+    familiarity = Familiarity.fit([known[:400]], [known[400:500]], [scenes[:40].astype(np.float32)])
+    doubts = (
+        keras.ops.convert_to_numpy(familiarity.doubt([part.astype(np.float32)])) for part in (known[500:], scenes[40:])
+    )
+    assert [np.mean(doubt > 0.9) for doubt in doubts] == [pytest.approx(0.02, abs=0.02), 1]
+
+
+def test_filters_of_any_size_move_by_the_same_share():
+    sizes = np.array([1e-3, 0.1, 10], np.float32)
+    plain, depthwise = (
+        keras.Variable(np.ones(shape, np.float32) * each)
+        for shape, each in (((1, 1, 4, 3), sizes), ((3, 3, 3, 1), sizes[:, None]))
+    )
+    RelativeAdam(1e-3).apply([keras.ops.ones_like(plain), keras.ops.ones_like(depthwise)], [plain, depthwise])
+    np.testing.assert_allclose(plain.numpy() / sizes, 0.99, rtol=1e-4)
+    np.testing.assert_allclose(depthwise.numpy() / sizes[:, None], 0.99, rtol=1e-4)
+
+
+@pytest.mark.parametrize("gated", [False, True])
+def test_trimming_constant_channels_leaves_a_blocks_output_as_it_was(gated):
+    random, tensors = np.random.default_rng(0), {}
+    shapes = {"conv_pw": (72, 8, 1, 1), "conv_dw": (72, 1, 3, 3), "conv_pwl": (8, 72, 1, 1)}
+    for number, (name, shape) in enumerate(shapes.items(), 1):
+        tensors[f"b.{name}.weight"] = random.normal(0, 0.3, shape)
+        for part in ("weight", "bias", "running_mean", "running_var"):
+            tensors[f"b.bn{number}.{part}"] = random.uniform(0.5, 1.5, shape[0])
+    tensors["b.bn2.weight"][3::9] = 0
+    if gated:
+        tensors |= {
+            "b.se.conv_reduce.weight": random.normal(0, 0.1, (4, 72, 1, 1)),
+            "b.se.conv_reduce.bias": np.ones(4),
+        }
+        tensors |= {"b.se.conv_expand.weight": random.normal(0, 1, (72, 4, 1, 1)), "b.se.conv_expand.bias": np.ones(72)}
+        tensors["b.se.conv_expand.weight"][3::9] = 0
+    trimmed, source = trim_block(tensors, "b", "relu", 1e-6), random.normal(0, 1, (2, 5, 5, 8)).astype(np.float32)
+    assert len(trimmed["b.conv_dw.weight"]) == 64
+    outputs = (
+        _Builder(each, False).block(image := keras.Input((5, 5, 8)), "b", 1, "relu") for each in (tensors, trimmed)
+    )
+    np.testing.assert_allclose(*(keras.Model(image, output)(source) for output in outputs), atol=1e-4)
+
+
+def test_the_cross_validated_loss_is_that_of_heads_fitted_without_each_picture():
+    random, truth = np.random.default_rng(0), np.arange(60) % 3
+    targets = np.eye(3, dtype=np.float32)[truth]
+    features = (targets @ random.normal(0, 0.3, (3, 80)) + random.normal(2, 1, (60, 80))).astype(np.float32)
+    heads = (ridge_head(np.delete(features, n, 0), np.delete(targets, n, 0)) for n in range(60))
+    logits = np.array([row @ kernel + bias for row, (kernel, bias) in zip(features, heads, strict=True)])
+    # The head leaves out how common each class is, which cross-validation fits too.
+    logits += 6 * (targets.sum(axis=0) - targets) / 59
+    loss = keras.losses.CategoricalCrossentropy(from_logits=True)(targets, logits / fit_temperature(logits, truth))
+    assert cross_validated_loss(features, targets) == pytest.approx(float(loss), rel=0.01)
+
+
+def test_a_backbone_that_is_named_is_kept(weights, monkeypatch):
+    monkeypatch.setattr(choice, "_loss_of_a_head", lambda recipe, train: "short" in recipe.architecture)
+    options = ("--image-size", 64, "--steps", 1, "--weights", weights, "--out", "run")
+    assert command("train", "--data", write_photos(), "--backbone", "mobilenet-v3-short", *options).exit_code == 0
+    assert '"mobilenet-v3-short"' in Path("run/run.json").read_text()
+    with pytest.raises(UsageError, match="mobilenet-v3-large"):
+        edgecnn.train("photos", backbone="resnet")
+    with pytest.raises(UsageError, match="from scratch"):
+        edgecnn.train(backbone="mobilenet-v3-short")
 
 
 def test_thumbnails_and_grey_pictures_are_no_photos(stripes):
@@ -177,11 +254,26 @@ def test_the_whole_backbone_with_its_own_classifier_knows_imagenets_ants_and_bee
 
 
 @needs_weights
-def test_a_short_run_on_real_photos_ships_a_small_accurate_file(outside):
+@pytest.mark.parametrize(("data", "backbone"), [("ants-bees", "mobilenet-v3-large"), ("flowers", "mobilenet-v3-short")])
+def test_few_pictures_get_the_whole_backbone_only_where_it_helps(outside, data, backbone):
+    dataset = open_data(outside / "photos" / data)
+    pictures = dataset.train.balanced_sample(240)
+    train = Examples(dataset.classes, pictures, pictures.pixels((192, 192, 3), "crop"))
+    assert choice.with_best_backbone(RECIPES["mobile"], train, Listener()).architecture == backbone
+
+
+@needs_weights
+def test_the_short_backbone_fits_into_two_megabytes_as_int8():
+    card = replace(Classifier(ROOT / "examples/mnist/model.onnx").card, input_shape=(64, 64, 3), preprocessing="crop")
+    assert int8_bytes(RECIPES["mobile"], Task((64, 64, 3), 10, strokes=False), card) < 2e6
+
+
+@needs_weights
+def test_a_short_run_on_real_photos_ships_an_accurate_8_bit_file(outside):
     run, result = edgecnn.build(outside / "photos/ants-bees", steps=10)
     confident = edgecnn.evaluate(run.folder).predictions.confidence > 0.9
     for check in result.exports:
-        assert (check.verdict, check.accuracy > 0.88, check.bytes < 2e6) == ("pass", True, True)
+        assert (check.verdict, check.accuracy > 0.88, check.bytes < 3.5e6) == ("pass", True, True)
         assert Classifier(check.path).predict(np.zeros((300, 400, 3), np.uint8)).unsure
         assert not check.predictions.unsure[confident].any()
         # The note's made-up picture is a stranger, and must still show a mistake in the wiring.

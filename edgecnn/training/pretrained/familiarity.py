@@ -1,12 +1,12 @@
 """Flattens a photo model's probabilities for pictures that are unlike all that it was trained on.
 
-The training pictures' features lie near a subspace of few dimensions. A picture is familiar as far as its own
-features lie in that subspace too. The top probability alone tells far fewer strangers.
+The training pictures' features lie near a subspace of few dimensions, and those of made-up scenes near another. A
+picture is familiar as far as its own lie in the first and not in the second. The top probability tells far fewer.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import keras
 import numpy as np
@@ -18,50 +18,67 @@ from edgecnn_runtime.card import Shape
 
 Features = NDArray[np.float32]
 
-DIMENSIONS = (64, 8)
-"""Of the training pictures' subspace, and of that of plain frames."""
+DIMENSIONS = (96, 64)
+"""Of the training pictures' subspace, and of the scenes'."""
+_WEIGHT_OF_SCENES = 0.45
 _FOLDS = 5
-# In deviations of the known pictures' share.
+# In deviations of the known pictures' scores.
 _RAMP = 0.25
-# How far int8 may move a share. It sets the limits where the known pictures are all much alike.
+# How far int8 may move a score. It sets the limits where the known pictures are all much alike.
 _INT8_NOISE = 0.015
 # What is left of the probabilities keeps their order.
 _MOST_DOUBT = 0.98
 
 
 @dataclass(frozen=True)
-class Subspace:
-    """Doubt grows from none to all as the share of a picture's features in here goes from `known` to `strange`."""
+class Familiarity:
+    """A picture's score is the share of its features in `own`, less about half of that in `scenes`."""
 
-    basis: Features
+    scales: Sequence[float]
+    """Of each watched layer's features, so that all count alike."""
+    own: Features
+    scenes: Features
     known: float
     strange: float
+    """Doubt grows from none to all as the score falls from `known` to this."""
 
-    def doubt(self, unit_features: Any) -> Any:
-        dimensions, slope = self.basis.shape[1], 1 / (self.strange - self.known)
-        projection = layers.Dense(dimensions, use_bias=False, trainable=False)
-        coordinates = projection(unit_features)
-        projection.set_weights([self.basis])
-        squares = layers.Reshape((dimensions, 1))(layers.Multiply()([coordinates, coordinates]))
-        mean_square = layers.GlobalAveragePooling1D()(squares)
-        return layers.ReLU()(layers.Rescaling(slope * dimensions, -slope * self.known)(mean_square))
+    @classmethod
+    def fit(cls, train: Sequence[Features], validation: Sequence[Features], scenes: Sequence[Features]) -> Self:
+        """Each has the features of its pictures at every watched layer."""
+        scales = [1 / float(np.linalg.norm(part, axis=1).mean() + 1e-6) for part in train]
+        own, held_out, made_up = (_unit(parts, scales) for parts in (train, validation, scenes))
+        dimensions, folds = max(1, min(DIMENSIONS[0], min(own.shape) // 3)), np.arange(len(own)) % _FOLDS
+        basis, scene_basis = _main_axes(own, dimensions), _main_axes(made_up, min(DIMENSIONS[1], own.shape[1] // 3))
+
+        def score(features: Features, basis: Features) -> Features:
+            return _share(features, basis) - _WEIGHT_OF_SCENES * _share(features, scene_basis)
+
+        # Validation pictures are few, so training pictures count too, each against a subspace fitted without it.
+        crossed = [score(own[folds == n], _main_axes(own[folds != n], dimensions)) for n in np.unique(folds)]
+        return cls(scales, basis, scene_basis, *_limits(score(held_out, basis), np.concatenate(crossed)))
+
+    def doubt(self, features: Sequence[Any]) -> Any:
+        scaled = [_scaled(part, scale) for part, scale in zip(features, self.scales, strict=True)]
+        unit, slope = layers.UnitNormalization()(layers.Concatenate()(scaled)), 1 / (self.strange - self.known)
+        terms = [
+            layers.Rescaling(slope * self.own.shape[1], -slope * self.known)(_mean_square(unit, self.own)),
+            layers.Rescaling(-slope * self.scenes.shape[1] * _WEIGHT_OF_SCENES)(_mean_square(unit, self.scenes)),
+        ]
+        return layers.ReLU(max_value=_MOST_DOUBT, name="doubt")(layers.Add()(terms))
 
 
-def fit_subspaces(train: Features, validation: Features, plain_frames: Features) -> tuple[Subspace, Subspace]:
-    train, validation, plain_frames = map(_unit, (train, validation, plain_frames))
-    return _of_known_pictures(train, validation), _of_plain_frames(plain_frames, np.concatenate([train, validation]))
+def watched_features(net: Any, watched: Sequence[str]) -> list[Any]:
+    """The outputs of these layers, each averaged over the picture."""
+    outputs = (net.get_layer(name).output for name in watched)
+    return [layers.GlobalAveragePooling2D()(output) if output.ndim == 4 else output for output in outputs]
 
 
-def with_doubt(net: Any, shape: Shape, subspaces: Sequence[Subspace]) -> Any:
+def with_doubt(net: Any, shape: Shape, watched: Sequence[str], familiarity: Familiarity) -> Any:
     """From a pretrained net, one for this shape that returns probabilities. It has only Keras's own layers."""
-    ends = keras.Model(net.input, [net.get_layer("features").output, net.output])
+    ends = keras.Model(net.input, [*watched_features(net, watched), net.output])
     sized = keras.models.clone_model(ends, keras.Input(shape), clone_function=lambda layer: layer)
-    features, logits = sized.outputs
-    # This changes nothing in float. In int8 it undoes each channel's scale and mean error, as the head does for itself.
-    restoring = layers.DepthwiseConv2D(1, use_bias=False, depthwise_initializer="ones", trainable=False)
-    unit_features = layers.UnitNormalization()(layers.Flatten()(restoring(layers.Reshape((1, 1, -1))(features))))
-    doubts = layers.Add()([subspace.doubt(unit_features) for subspace in subspaces])
-    doubt = layers.ReLU(max_value=_MOST_DOUBT, name="doubt")(doubts)
+    *features, logits = sized.outputs
+    doubt = familiarity.doubt(features)
     kept = layers.Multiply()([layers.Softmax()(logits), layers.Rescaling(-1.0, 1.0)(doubt)])
     flat = layers.Rescaling(1 / logits.shape[-1])(doubt)
     return keras.Model(sized.input, layers.Add()([kept, flat]), name=net.name)
@@ -72,41 +89,44 @@ def least_threshold(classes: int) -> float:
     return round(1 / classes + 2.5 * (1 - _MOST_DOUBT) * (1 - 1 / classes), 3)
 
 
-def _of_known_pictures(train: Features, validation: Features) -> Subspace:
-    dimensions, folds = max(1, min(DIMENSIONS[0], min(train.shape) // 3)), np.arange(len(train)) % _FOLDS
-
-    def basis_of(features: Features) -> Features:
-        return _main_axes(features.T @ features, dimensions)
-
-    basis = basis_of(train)
-    held_out = np.sort(_share(validation, basis))
-    # Validation pictures are few, so training pictures count too, each against a subspace fitted without it.
-    crossed = [_share(train[folds == n], basis_of(train[folds != n])) for n in np.unique(folds)]
-    shares = np.sort(np.concatenate([held_out, *crossed]))
-    spread, rank = float(shares.std()), pictures_to_give_up(len(shares))
-    strange = shares[rank - 1] if rank else shares[0] - spread
+def _limits(held_out: Features, crossed: Features) -> tuple[float, float]:
+    held_out, scores = np.sort(held_out), np.sort(np.concatenate([held_out, crossed]))
+    spread, rank = float(scores.std()), pictures_to_give_up(len(scores))
+    strange = scores[rank - 1] if rank else scores[0] - spread
     # A net that has learned its few pictures by heart finds them more familiar than it will find new ones.
     # Only where validation pictures clearly say so, since the lower of two noisy estimates would be too low.
     too_many = 3 * pictures_to_give_up(len(held_out))
     strange = float(min(strange, held_out[too_many] if too_many else held_out[0] - _RAMP * spread / 2))
-    known = min(strange + _RAMP * spread, float(np.median(shares)) - 2 * _INT8_NOISE)
-    return Subspace(basis, known, min(strange, known - _INT8_NOISE))
+    known = min(strange + _RAMP * spread, float(np.median(scores)) - 2 * _INT8_NOISE)
+    return known, min(strange, known - _INT8_NOISE)
 
 
-def _of_plain_frames(frames: Features, known: Features) -> Subspace:
-    """A covered lens or a wall can pass for the blurred ground of many photos, so they get a subspace of their own."""
-    basis = _main_axes(frames.T @ frames / len(frames) - known.T @ known / len(known), DIMENSIONS[1])
-    most = float(np.quantile(_share(known, basis), 0.998))
-    gap = max(0.1, float(np.quantile(_share(frames, basis), 0.1)) - most)
-    return Subspace(basis, most + 0.2 * gap, most + 0.5 * gap)
+def _scaled(features: Any, scale: float) -> Any:
+    """By a layer with weights: in int8 it also undoes each channel's scale and mean error, as the head does."""
+    weights = keras.initializers.Constant(scale)
+    scaling = layers.DepthwiseConv2D(1, use_bias=False, depthwise_initializer=weights, trainable=False)
+    return layers.Flatten()(scaling(layers.Reshape((1, 1, -1))(features)))
 
 
-def _unit(features: Features) -> Features:
+def _mean_square(features: Any, basis: Features) -> Any:
+    projection = layers.Dense(basis.shape[1], use_bias=False, trainable=False)
+    projection.build(features.shape)
+    projection.set_weights([basis])
+    coordinates = projection(features)
+    return layers.GlobalAveragePooling1D()(layers.Reshape((-1, 1))(layers.Multiply()([coordinates, coordinates])))
+
+
+def _unit(parts: Sequence[Features], scales: Sequence[float]) -> Features:
+    features = np.concatenate([part * scale for part, scale in zip(parts, scales, strict=True)], axis=1)
     return np.asarray(features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-6))
 
 
-def _main_axes(moments: NDArray[np.floating], count: int) -> Features:
-    return np.asarray(np.linalg.eigh(moments)[1][:, -count:], np.float32)
+def _main_axes(features: Features, count: int) -> Features:
+    """By subspace iteration, which is far quicker than a whole decomposition."""
+    axes = np.random.default_rng(0).standard_normal((features.shape[1], 2 * count), np.float32)
+    for _ in range(4):
+        axes = np.linalg.qr(features.T @ (features @ axes))[0]
+    return np.asarray(axes @ np.linalg.svd(features @ axes, full_matrices=False)[2][:count].T, np.float32)
 
 
 def _share(features: Features, basis: Features) -> Features:

@@ -10,18 +10,14 @@ from typing import Any
 import keras
 import numpy as np
 from keras import layers
-from numpy.typing import NDArray
 
 from edgecnn.errors import TrainingError
 from edgecnn.models.recipe import Recipe
 from edgecnn.training.pretrained.backbones import Backbone
-from edgecnn.training.pretrained.weights import read_weights, weights_advice
+from edgecnn.training.pretrained.trimming import trim_block
+from edgecnn.training.pretrained.weights import Weights, batch_norm, read_weights, weights_advice
 from edgecnn.training.task import Task
 from edgecnn_converters.conventions import conventions_for
-
-_BATCH_NORM_EPSILON = 1e-5
-# Fewer than this do more harm than good to the earlier of the tuned blocks.
-_FEW_PICTURES = 500
 
 # timm's kinds of block, as the convolutions that each may have, in order: its name, its BatchNorm's, and whether an
 # activation follows. A kind is known by its last convolution.
@@ -36,8 +32,6 @@ _BLOCKS = (
 def pretrained_net(backbone: Backbone, task: Task, recipe: Recipe) -> Any:
     """It takes pictures of any size, so that it can train on smaller ones than it will see."""
     builder = _Builder(read_weights(backbone, recipe.weights), trainable=False)
-    is_few = 0 < sum(task.class_sizes) < _FEW_PICTURES
-    tuned_blocks = recipe.tuned_blocks // 2 if is_few else recipe.tuned_blocks
     (convention,) = conventions_for("torch", "rgb")
     mean, deviation = np.array(convention.mean), np.array(convention.deviation)
     image = keras.Input((None, None, 3))
@@ -46,9 +40,12 @@ def pretrained_net(backbone: Backbone, task: Task, recipe: Recipe) -> Any:
         features = builder.convolution(features, "conv_stem", "bn1", 2, backbone.activations[0])
         blocks = [block for block in builder.blocks() if "{}.{}".format(*block) not in backbone.left_out]
         for number, (stage, block) in enumerate(blocks):
-            builder.trainable = number >= len(blocks) - tuned_blocks
+            builder.trainable = number >= len(blocks) - recipe.tuned_blocks
             stride = 1 if block else backbone.strides[stage]
-            features = builder.block(features, f"blocks.{stage}.{block}", stride, backbone.activations[stage + 1])
+            name, activation = f"blocks.{stage}.{block}", backbone.activations[stage + 1]
+            if backbone.trimmed_shares:
+                builder.weights = trim_block(builder.weights, name, activation, backbone.trimmed_shares[stage])
+            features = builder.block(features, name, stride, activation)
         if stage != len(backbone.strides) - 1:
             raise ValueError("it has too few stages")
     except (KeyError, IndexError, ValueError, StopIteration, UnboundLocalError) as error:
@@ -59,7 +56,7 @@ def pretrained_net(backbone: Backbone, task: Task, recipe: Recipe) -> Any:
 
 @dataclass
 class _Builder:
-    weights: dict[str, NDArray[Any]]
+    weights: Weights
     trainable: bool
 
     def blocks(self) -> list[tuple[int, int]]:
@@ -84,11 +81,8 @@ class _Builder:
     def convolution(self, source: Any, name: str, norm: str | None, stride: int, activation: str) -> Any:
         kernel = self.weights[f"{name}.weight"].astype(np.float32)
         if norm:
-            gamma, beta, mean, variance = (
-                self.weights[f"{norm}.{part}"] for part in ("weight", "bias", "running_mean", "running_var")
-            )
-            scale = gamma / np.sqrt(variance + _BATCH_NORM_EPSILON)
-            kernel, bias = kernel * scale[:, None, None, None], beta - mean * scale
+            scale, bias = batch_norm(self.weights, norm)
+            kernel = kernel * scale[:, None, None, None]
         else:
             bias = self.weights[f"{name}.bias"]
         filters, inputs, size, _ = kernel.shape

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn.errors import TrainingError
@@ -14,7 +15,11 @@ from edgecnn.training.pretrained.backbones import BACKBONES, Backbone
 from edgecnn_converters.progress import report
 from edgecnn_runtime.errors import first_line
 
+Weights = dict[str, NDArray[Any]]
+"""By their names in timm."""
+
 _FILE = "model.safetensors"
+_BATCH_NORM_EPSILON = 1e-5
 
 
 def prepare_weights(recipe: Recipe, listener: Listener) -> None:
@@ -25,7 +30,7 @@ def prepare_weights(recipe: Recipe, listener: Listener) -> None:
         _fetch(BACKBONES[recipe.architecture], listener)
 
 
-def read_weights(backbone: Backbone, path: str | None) -> dict[str, NDArray[Any]]:
+def read_weights(backbone: Backbone, path: str | None) -> Weights:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
@@ -34,6 +39,12 @@ def read_weights(backbone: Backbone, path: str | None) -> dict[str, NDArray[Any]
         return load_file(file)
     except (OSError, SafetensorError, TypeError) as error:
         raise TrainingError(f"{file} cannot be read ({first_line(error)}). {weights_advice(backbone)}") from error
+
+
+def batch_norm(weights: Weights, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+    """What it multiplies each channel by, and what it then adds."""
+    scale = weights[f"{name}.weight"] / np.sqrt(weights[f"{name}.running_var"] + _BATCH_NORM_EPSILON)
+    return scale, weights[f"{name}.bias"] - weights[f"{name}.running_mean"] * scale
 
 
 def weights_advice(backbone: Backbone) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 
 from edgecnn.models.recipe import Recipe
 from edgecnn.training.architectures import build_net, with_softmax
-from edgecnn.training.pretrained.familiarity import DIMENSIONS, Subspace, with_doubt
+from edgecnn.training.pretrained.backbones import BACKBONES
+from edgecnn.training.pretrained.familiarity import DIMENSIONS, Familiarity, watched_features, with_doubt
 from edgecnn.training.task import Task
 from edgecnn_converters.conventions import RAW_PIXELS
 from edgecnn_converters.converter import Plan
@@ -54,8 +55,10 @@ def int8_bytes(student: Recipe, task: Task, card: ModelCard) -> int:
     untrained = net.layers[-1] if student.is_pretrained else net
     untrained.set_weights([random.uniform(0.01, 0.1, weights.shape) for weights in untrained.get_weights()])
     if student.is_pretrained:
-        bases = (random.normal(0, 0.03, (untrained.kernel.shape[0], count)).astype(np.float32) for count in DIMENSIONS)
-        net = with_doubt(net, task.shape, [Subspace(basis, 0.1, 0.2) for basis in bases])
+        watched = BACKBONES[student.architecture].watched_layers
+        widths = [features.shape[1] for features in watched_features(net, watched)]
+        own, scenes = (random.normal(0, 0.03, (sum(widths), count)).astype(np.float32) for count in DIMENSIONS)
+        net = with_doubt(net, task.shape, watched, Familiarity([0.1] * len(widths), own, scenes, 0.2, 0.1))
     else:
         net = with_softmax(net, task.shape)
     loaded = load_model(net)
