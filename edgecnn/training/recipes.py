@@ -49,7 +49,7 @@ RECIPES = {
         _ours("edge", 0.04, 128, epochs=15, least_steps=1_500, warp=1.25),
         _ours("quick", 0.1, 128, epochs=1, least_steps=300, warp=0.0),
         _ours("tiny", 0.04, 128, epochs=25, least_steps=1_500, warp=0.5),
-        _ours("best", 0.03, 128, epochs=60, least_steps=3_000, warp=1.4),
+        _ours("best", 0.03, 128, epochs=110, least_steps=3_000, warp=1.4),
         _pretrained("mobile", "mobilenet-v3-short", image_size=192, tuned_blocks=4, epochs=8, least_steps=100),
         _pretrained("mobile-best", "mobilenet-v3-large", image_size=256, tuned_blocks=6, epochs=10, least_steps=200),
         Recipe("two-conv", "two-conv", "adam", 1e-4, batch_size=50, steps=20_000, dropout=0.5),

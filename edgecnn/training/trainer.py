@@ -51,7 +51,7 @@ class Trainer:
         images, targets = batch.images, batch.targets
         random = np.random.default_rng([self._seed, int(self._optimizer.iterations)])
         if self.task.digits and self._recipe.augmentation and batch.truth is not None:
-            images = restyle_digits(images, batch.truth, self._recipe.augmentation, random)
+            images = restyle_digits(images, batch.truth, min(self._recipe.augmentation, 1), random)
         if len(self._strangers):
             strangers = random.choice(self._strangers, math.ceil(self._recipe.strangers * len(images)))
             flat = np.full((len(strangers), self.task.classes), 1 / self.task.classes, np.float32)
