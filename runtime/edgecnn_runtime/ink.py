@@ -32,7 +32,7 @@ _NARROWEST_PICTURE = 24
 _MARGIN = 12
 _CLUTTER_ALLOWANCE = 1.5
 _MOST_CLUTTER = 65.0
-_FAINTEST, _FULL = 0.1, 0.8
+_FAINTEST, _FULL = 0.05, 0.7
 """The shares of the strongest ink at which ink starts to count, and counts in full."""
 _NOISE = 12.0
 _LEAST_MARK = 120.0
@@ -45,7 +45,7 @@ _FILL = 20.4 / 28
 _SHARPEST_STEP = 0.25
 _DIMMEST_STROKE, _BOLD_LEVEL = 0.01, 0.8
 _THICKENING = 0.75
-_STROKE_LEVEL, _FRINGE = 0.85, 0.1
+_STROKE_LEVEL, _FRINGE = 0.85, 0.04
 
 _POSITIONS = np.arange(WORKING_SIDE, dtype=np.float32) - (WORKING_SIDE - 1) / 2
 """From the middle, where fp16 is finest."""
