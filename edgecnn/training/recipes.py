@@ -1,5 +1,7 @@
 """The recipes that --recipe names."""
 
+from dataclasses import replace
+
 from edgecnn.errors import UsageError
 from edgecnn.models.recipe import Recipe
 
@@ -21,27 +23,34 @@ def _ours(name: str, learning_rate: float, batch_size: int, epochs: float, least
     )
 
 
-def _pretrained(
-    name: str, backbone: str, image_size: int, tuned_blocks: int, epochs: float, least_steps: int
-) -> Recipe:
-    return Recipe(
-        name,
-        backbone,
-        "relative-adam",
-        learning_rate=2e-3,
-        batch_size=32,
-        epochs=epochs,
-        schedule="cosine",
-        least_steps=least_steps,
-        dropout=0.1,
-        label_smoothing=0.1,
-        augmentation=1.0,
-        mirror=True,
-        image_size=image_size,
-        training_scale=5 / 6,
-        tuned_blocks=tuned_blocks,
-    )
-
+_MOBILE = Recipe(
+    "mobile",
+    "mobilenet-v3-short",
+    "relative-adam",
+    learning_rate=2e-3,
+    batch_size=32,
+    epochs=8,
+    schedule="cosine",
+    least_steps=100,
+    dropout=0.1,
+    label_smoothing=0.1,
+    augmentation=1.0,
+    mirror=True,
+    image_size=192,
+    training_scale=5 / 6,
+    tuned_blocks=4,
+)
+_MOBILE_BEST = replace(
+    _MOBILE,
+    name="mobile-best",
+    architecture="mobilenet-v3-large",
+    learning_rate=1e-3,
+    epochs=16,
+    least_steps=200,
+    augmentation=1.4,
+    image_size=256,
+    tuned_blocks=6,
+)
 
 RECIPES = {
     recipe.name: recipe
@@ -50,8 +59,8 @@ RECIPES = {
         _ours("quick", 0.1, 128, epochs=1, least_steps=300, warp=0.0),
         _ours("tiny", 0.04, 128, epochs=25, least_steps=1_500, warp=0.5),
         _ours("best", 0.03, 128, epochs=110, least_steps=3_000, warp=1.4),
-        _pretrained("mobile", "mobilenet-v3-short", image_size=192, tuned_blocks=4, epochs=8, least_steps=100),
-        _pretrained("mobile-best", "mobilenet-v3-large", image_size=256, tuned_blocks=6, epochs=10, least_steps=200),
+        _MOBILE,
+        _MOBILE_BEST,
         Recipe("two-conv", "two-conv", "adam", 1e-4, batch_size=50, steps=20_000, dropout=0.5),
         Recipe("three-conv", "three-conv", "rmsprop", 1e-3, batch_size=128, epochs=100, dropout=0.5),
         Recipe("one-conv", "one-conv", "sgd", 0.01, batch_size=500, steps=100),
