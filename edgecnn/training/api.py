@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgecnn.data import SAMPLE, Dataset, open_data
+from edgecnn.data import SAMPLE, Dataset, Split, open_data
 from edgecnn.data.dataset import LARGEST_SIZE
 from edgecnn.data.examples import Examples
 from edgecnn.data.split_policy import TRAINING, split_data
@@ -96,7 +96,10 @@ def train(
     from edgecnn.training.pretrained.choice import with_best_backbone
 
     if settings.is_pretrained and not (earlier or backbone):
-        run = replace(run, recipe=with_best_backbone(settings, training, listener))
+        chosen = with_best_backbone(settings, training, listener)
+        run = replace(run, recipe=chosen, input_shape=_input_shape(dataset, chosen, image_size))
+        if run.input_shape != training.images.shape[1:]:
+            training, validation = (_read(part.pictures, run, resize_arrays) for part in (training, validation))
     job = TrainingJob(run, training, validation)
     folder = folder or new_run_folder(settings.name)
     with locked(folder):
@@ -144,6 +147,11 @@ def _check_same_run(earlier: Run, run: Run) -> None:
             )
 
 
+def _read(pictures: Split, run: Run, resize_arrays: bool) -> Examples:
+    images = pictures.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays)
+    return Examples(run.labels, pictures, images)
+
+
 def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays: bool) -> tuple[Examples, Examples]:
     for note in dataset.notes:
         listener.note(note)
@@ -151,10 +159,7 @@ def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays
     if run.preprocessing == "ink" and run.input_shape[2] != 1:
         raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is trained on in colour.")
     splits = split_data(dataset, TRAINING)
-    train, validation = (
-        Examples(run.labels, split, split.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays))
-        for split in (splits.train, splits.validation)
-    )
+    train, validation = (_read(split, run, resize_arrays) for split in (splits.train, splits.validation))
     # Read now, so that a damaged test picture stops the command before the training and not after it.
     splits.test.pixels(run.input_shape, adapt=resize_arrays)
     listener.note(

@@ -117,6 +117,18 @@ def test_a_scene_that_lies_among_the_known_pictures_is_told_by_its_likeness_to_m
     assert [np.mean(doubt > 0.9) for doubt in doubts] == [pytest.approx(0.02, abs=0.02), 1]
 
 
+@pytest.mark.parametrize("count", [40, 240])
+def test_one_odd_validation_picture_does_not_make_strangers_familiar(count):
+    random = np.random.default_rng(0)
+    known, strange = (
+        random.normal(mean, 0.5, (count + 200, 60)).astype(np.float32) for mean in random.normal(0, 1, (2, 60))
+    )
+    validation = np.concatenate([known[count : count + 9], strange[:1]])
+    familiarity = Familiarity.fit([known[:count]], [validation], [strange[1:40]])
+    doubts = [keras.ops.convert_to_numpy(familiarity.doubt([part[-190:]])) for part in (known, strange)]
+    assert [np.mean(doubt > 0.9) for doubt in doubts] == [pytest.approx(0.01, abs=0.02), 1]
+
+
 def test_filters_of_any_size_move_by_the_same_share():
     sizes = np.array([1e-3, 0.1, 10], np.float32)
     plain, depthwise = (
@@ -164,8 +176,10 @@ def test_the_cross_validated_loss_is_that_of_heads_fitted_without_each_picture()
     assert cross_validated_loss(features, targets) == pytest.approx(float(loss), rel=0.01)
 
 
-def test_a_backbone_that_is_named_is_kept(weights, monkeypatch):
+def test_the_better_backbone_brings_its_input_size_unless_one_is_named(weights, monkeypatch):
     monkeypatch.setattr(choice, "_loss_of_a_head", lambda recipe, train: "short" in recipe.architecture)
+    run = edgecnn.train(write_photos(), weights=weights, steps=1, batch_size=2)
+    assert (run.recipe.architecture, run.input_shape) == ("mobilenet-v3-large", (256, 256, 3))
     options = ("--image-size", 64, "--steps", 1, "--weights", weights, "--out", "run")
     assert command("train", "--data", write_photos(), "--backbone", "mobilenet-v3-short", *options).exit_code == 0
     assert '"mobilenet-v3-short"' in Path("run/run.json").read_text()

@@ -27,7 +27,7 @@ _V3_LARGE = Backbone(
     "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
     strides=(1, 2, 2, 2, 1, 2, 1),
     activations=("hard_swish", *["relu"] * 3, *["hard_swish"] * 4),
-    watched_layers=("blocks_4_0_conv_pw", "features"),
+    watched_layers=("blocks_4_0_conv_dw", "features"),
 )
 BACKBONES = {
     "mobilenet-v3-large": _V3_LARGE,

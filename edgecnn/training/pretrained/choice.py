@@ -9,9 +9,10 @@ from edgecnn.training.architectures import build_net
 from edgecnn.training.inference import features_of
 from edgecnn.training.pretrained.backbones import BACKBONES
 from edgecnn.training.pretrained.head import ENOUGH_TO_TUNE_ON, cross_validated_loss
+from edgecnn.training.recipes import RECIPES
 from edgecnn.training.task import Task
 
-# The whole backbone has twice the bytes, so it has to lower the loss by this share, and by this much.
+# The whole backbone has over twice the bytes, so it has to lower the loss by this share, and by this much.
 _LEAST_RELATIVE_GAIN, _LEAST_GAIN = 0.1, 0.02
 
 
@@ -26,9 +27,10 @@ def with_best_backbone(recipe: Recipe, train: Examples, listener: Listener) -> R
         return recipe
     listener.note(
         f"The whole backbone tells these classes apart better: its loss is {whole_loss:.2f} against {short_loss:.2f}. "
-        f"For a file of half the size, give --backbone {recipe.architecture}."
+        f"For a quicker file of under half the size, give --backbone {recipe.architecture}."
     )
-    return larger
+    # Small things, such as insects, gain from more pixels too.
+    return replace(larger, image_size=RECIPES["mobile-best"].image_size)
 
 
 def _loss_of_a_head(recipe: Recipe, train: Examples) -> float:

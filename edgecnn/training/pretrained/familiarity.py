@@ -20,10 +20,11 @@ Features = NDArray[np.float32]
 
 DIMENSIONS = (96, 64)
 """Of the training pictures' subspace, and of the scenes'."""
-_WEIGHT_OF_SCENES = 0.45
+_WEIGHT_OF_SCENES = 0.42
 _FOLDS = 5
 # In deviations of the known pictures' scores.
-_RAMP = 0.25
+_RAMP, _MOST_DEVIATIONS = 0.25, 4.0
+_DEVIATIONS_BETWEEN_QUARTILES = 1.35
 # How far int8 may move a score. It sets the limits where the known pictures are all much alike.
 _INT8_NOISE = 0.015
 # What is left of the probabilities keeps their order.
@@ -32,7 +33,7 @@ _MOST_DOUBT = 0.98
 
 @dataclass(frozen=True)
 class Familiarity:
-    """A picture's score is the share of its features in `own`, less about half of that in `scenes`."""
+    """A picture's score is the share of its features in `own`, less a part of that in `scenes`."""
 
     scales: Sequence[float]
     """Of each watched layer's features, so that all count alike."""
@@ -48,14 +49,16 @@ class Familiarity:
         scales = [1 / float(np.linalg.norm(part, axis=1).mean() + 1e-6) for part in train]
         own, held_out, made_up = (_unit(parts, scales) for parts in (train, validation, scenes))
         dimensions, folds = max(1, min(DIMENSIONS[0], min(own.shape) // 3)), np.arange(len(own)) % _FOLDS
-        basis, scene_basis = _main_axes(own, dimensions), _main_axes(made_up, min(DIMENSIONS[1], own.shape[1] // 3))
+        # Validation pictures are few, so training pictures count too, each against a subspace fitted without it.
+        # One of those is kept: a subspace of all the pictures would hold every new one a little better.
+        bases = [_main_axes(own[folds != n], dimensions) for n in np.unique(folds)]
+        scene_basis = _main_axes(made_up, min(DIMENSIONS[1], own.shape[1] // 3))
 
         def score(features: Features, basis: Features) -> Features:
             return _share(features, basis) - _WEIGHT_OF_SCENES * _share(features, scene_basis)
 
-        # Validation pictures are few, so training pictures count too, each against a subspace fitted without it.
-        crossed = [score(own[folds == n], _main_axes(own[folds != n], dimensions)) for n in np.unique(folds)]
-        return cls(scales, basis, scene_basis, *_limits(score(held_out, basis), np.concatenate(crossed)))
+        crossed = np.concatenate([score(own[folds == n], basis) for n, basis in enumerate(bases)])
+        return cls(scales, bases[-1], scene_basis, *_limits(score(held_out, bases[-1]), crossed))
 
     def doubt(self, features: Sequence[Any]) -> Any:
         scaled = [_scaled(part, scale) for part, scale in zip(features, self.scales, strict=True)]
@@ -90,14 +93,14 @@ def least_threshold(classes: int) -> float:
 
 
 def _limits(held_out: Features, crossed: Features) -> tuple[float, float]:
-    held_out, scores = np.sort(held_out), np.sort(np.concatenate([held_out, crossed]))
-    spread, rank = float(scores.std()), pictures_to_give_up(len(scores))
-    strange = scores[rank - 1] if rank else scores[0] - spread
-    # A net that has learned its few pictures by heart finds them more familiar than it will find new ones.
-    # Only where validation pictures clearly say so, since the lower of two noisy estimates would be too low.
-    too_many = 3 * pictures_to_give_up(len(held_out))
-    strange = float(min(strange, held_out[too_many] if too_many else held_out[0] - _RAMP * spread / 2))
-    known = min(strange + _RAMP * spread, float(np.median(scores)) - 2 * _INT8_NOISE)
+    """By medians, quartiles and ranks, so that one odd picture among few does not set them."""
+    spread = float(np.subtract(*np.quantile(crossed, [0.75, 0.25]))) / _DEVIATIONS_BETWEEN_QUARTILES
+    # A net that has learned its pictures by heart finds them more familiar than new ones, as validation may show.
+    flattery = np.median(crossed) - np.median(held_out) - 2 * spread / np.sqrt(len(held_out))
+    scores = np.sort(np.concatenate([held_out, crossed - max(flattery, 0)]))
+    usual, rank = float(np.median(scores)), pictures_to_give_up(len(scores))
+    strange = float(max(scores[rank - 1] if rank else scores[0] - spread, usual - _MOST_DEVIATIONS * spread))
+    known = min(strange + _RAMP * spread, usual - 4 * _INT8_NOISE)
     return known, min(strange, known - _INT8_NOISE)
 
 
