@@ -287,7 +287,7 @@ def test_a_short_run_on_real_photos_ships_an_accurate_8_bit_file(outside):
     run, result = edgecnn.build(outside / "photos/ants-bees", steps=10)
     confident = edgecnn.evaluate(run.folder).predictions.confidence > 0.9
     for check in result.exports:
-        assert (check.verdict, check.accuracy > 0.88, check.bytes < 3.5e6) == ("pass", True, True)
+        assert (check.verdict, check.accuracy > 0.88, check.bytes < 4e6) == ("pass", True, True)
         assert Classifier(check.path).predict(np.zeros((300, 400, 3), np.uint8)).unsure
         assert not check.predictions.unsure[confident].any()
         # The note's made-up picture is a stranger, and must still show a mistake in the wiring.

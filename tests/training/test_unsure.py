@@ -32,11 +32,13 @@ def test_two_digits_are_unsure_and_one_is_not(digit_exports, digits, name):
     assert unsure_share(digit_exports / name, np.concatenate([digits[::2], digits[1::2]], axis=2)) > 0.75
 
 
-def test_clothes_are_no_digits(digit_exports):
+def test_clothes_are_no_digits(workspace):
+    """They are less like the made-up pictures than two digits are, so this takes a longer training."""
     if not FASHION.is_dir():
         pytest.skip("Debian's dataset-fashion-mnist is not installed")
     clothes = open_data(FASHION).test.balanced_sample(200).pixels((28, 28, 1))
-    assert unsure_share(digit_exports / "model.onnx", clothes) > 0.6
+    (check,) = edgecnn.export(edgecnn.train(steps=600).folder, "onnx", input="tensor").exports
+    assert unsure_share(check.path, clothes) > 0.6
 
 
 def test_the_threshold_reaches_the_card_the_note_and_eval(digit_run, digit_exports):
