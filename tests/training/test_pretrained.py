@@ -129,6 +129,14 @@ def test_one_odd_validation_picture_does_not_make_strangers_familiar(count):
     assert [np.mean(doubt > 0.9) for doubt in doubts] == [pytest.approx(0.01, abs=0.02), 1]
 
 
+def test_a_varied_class_among_uniform_ones_stays_familiar():
+    random = np.random.default_rng(0)
+    noise = np.where(np.arange(1_000) % 7 == 0, 1.0, 0.1)[:, None] * random.normal(0, 1, (1_000, 60))
+    known, scenes = (random.normal(0, 1, 60) + noise).astype(np.float32), random.normal(0, 1, (40, 60))
+    familiarity = Familiarity.fit([known[:500]], [known[500:600]], [scenes.astype(np.float32)])
+    assert np.mean(keras.ops.convert_to_numpy(familiarity.doubt([known[600:]])) > 0.9) < 0.04
+
+
 def test_filters_of_any_size_move_by_the_same_share():
     sizes = np.array([1e-3, 0.1, 10], np.float32)
     plain, depthwise = (

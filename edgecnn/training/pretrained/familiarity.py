@@ -23,7 +23,7 @@ DIMENSIONS = (96, 64)
 _WEIGHT_OF_SCENES = 0.42
 _FOLDS = 5
 # In deviations of the known pictures' scores.
-_RAMP, _MOST_DEVIATIONS = 0.25, 4.0
+_RAMP = 0.25
 _DEVIATIONS_BETWEEN_QUARTILES = 1.35
 # How far int8 may move a score. It sets the limits where the known pictures are all much alike.
 _INT8_NOISE = 0.015
@@ -99,7 +99,7 @@ def _limits(held_out: Features, crossed: Features) -> tuple[float, float]:
     flattery = np.median(crossed) - np.median(held_out) - 2 * spread / np.sqrt(len(held_out))
     scores = np.sort(np.concatenate([held_out, crossed - max(flattery, 0)]))
     usual, rank = float(np.median(scores)), pictures_to_give_up(len(scores))
-    strange = float(max(scores[rank - 1] if rank else scores[0] - spread, usual - _MOST_DEVIATIONS * spread))
+    strange = float(scores[rank - 1] if rank > 1 else scores[1] - spread)
     known = min(strange + _RAMP * spread, usual - 4 * _INT8_NOISE)
     return known, min(strange, known - _INT8_NOISE)
 
