@@ -246,7 +246,7 @@ def test_offline_the_error_names_both_ways_out(tmp_path):
     assert not Path("runs").exists()
 
 
-def test_weights_that_are_not_the_backbones_are_refused(weights, monkeypatch):
+def test_weights_that_are_not_the_backbones_are_refused(weights):
     Path("junk.safetensors").write_text("junk")
     save_file({"other": np.zeros(3)}, "other.safetensors")
     for path, cause in (
@@ -258,9 +258,6 @@ def test_weights_that_are_not_the_backbones_are_refused(weights, monkeypatch):
             edgecnn.train(write_photos(), weights=path, **SMALL)
     with pytest.raises(UsageError, match="from scratch"):
         edgecnn.train(recipe="edge", weights=weights)
-    monkeypatch.setattr(weights_module, "_cached", lambda backbone: weights)
-    with pytest.raises(TrainingError, match="SHA-256"):
-        edgecnn.train("photos")
 
 
 @needs_weights

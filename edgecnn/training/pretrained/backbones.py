@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 class Backbone:
     repository: str
     """On Hugging Face, in timm's layout."""
+    revision: str
     sha256: str
     strides: tuple[int, ...]
     """Of each stage's first block."""
@@ -24,6 +25,7 @@ class Backbone:
 
 _V3_LARGE = Backbone(
     "timm/mobilenetv3_large_100.ra_in1k",
+    "96f46a1c52932f27492dff66c72378eb99b443a7",
     "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85",
     strides=(1, 2, 2, 2, 1, 2, 1),
     activations=("hard_swish", *["relu"] * 3, *["hard_swish"] * 4),

@@ -52,26 +52,36 @@ def weights_advice(backbone: Backbone) -> str:
 
 
 def _fetch(backbone: Backbone, listener: Listener = SILENT) -> Path:
-    path = _cached(backbone) or _downloaded(backbone, listener)
-    if hashlib.sha256(path.read_bytes()).hexdigest() != backbone.sha256:
-        raise TrainingError(
-            f"{path} does not have the SHA-256 that these weights should have. "
-            "Delete it to download it again, or give a copy that you trust as --weights PATH."
-        )
+    # Not hf_hub_download, which sends a request even with local_files_only.
+    from huggingface_hub import try_to_load_from_cache
+
+    for revision in (backbone.revision, "main"):
+        cached = try_to_load_from_cache(backbone.repository, _FILE, revision=revision)
+        if isinstance(cached, str) and _is_sound(Path(cached), backbone):
+            return Path(cached)
+    listener.note(f"Downloading the pretrained weights {backbone.repository} from Hugging Face, once.")
+    listener.working("Downloading")
+    if not _is_sound(path := _downloaded(backbone, again=False), backbone):
+        listener.note(f"{path} is damaged, and is downloaded again.")
+        with suppress(OSError):  # Where the cache has no links, older clients would leave this copy in place.
+            path.unlink()
+        if not _is_sound(path := _downloaded(backbone, again=True), backbone):
+            raise TrainingError(
+                f"The download of {backbone.repository} does not have the SHA-256 that these weights should have. "
+                f"Check any proxy or mirror, or give a {_FILE} that you trust as --weights PATH."
+            )
     return path
 
 
-def _cached(backbone: Backbone) -> Path | None:
+def _is_sound(path: Path, backbone: Backbone) -> bool:
+    with suppress(OSError):
+        return hashlib.sha256(path.read_bytes()).hexdigest() == backbone.sha256
+    return False
+
+
+def _downloaded(backbone: Backbone, again: bool) -> Path:
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import LocalEntryNotFoundError
-
-    with suppress(LocalEntryNotFoundError):
-        return Path(hf_hub_download(backbone.repository, _FILE, local_files_only=True))
-    return None
-
-
-def _downloaded(backbone: Backbone, listener: Listener) -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub.errors import HfHubHTTPError
     from tqdm import tqdm
 
     class Progress(tqdm):  # type: ignore[misc]
@@ -82,13 +92,20 @@ def _downloaded(backbone: Backbone, listener: Listener) -> Path:
             self.n += count
             report(int(self.n), int(self.total or self.n))
 
-    listener.note(f"Downloading the pretrained weights {backbone.repository} from Hugging Face, once.")
-    listener.working("Downloading")
-    try:
-        return Path(hf_hub_download(backbone.repository, _FILE, tqdm_class=Progress))
-    except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
-        raise TrainingError(
-            f"The pretrained weights {backbone.repository} could not be downloaded from Hugging Face "
-            f"({first_line(error).partition('. ')[0]}). Give its {_FILE} as --weights PATH, "
-            "or train from scratch with --recipe edge."
-        ) from error
+    # A mirror may have only the main branch. The checksum holds for that too.
+    for revision in (backbone.revision, "main"):
+        try:
+            return Path(
+                hf_hub_download(
+                    backbone.repository, _FILE, revision=revision, force_download=again, tqdm_class=Progress
+                )
+            )
+        except Exception as error:  # The client raises its own errors, its HTTP library's and the system's.
+            failure = error
+        if not any(isinstance(cause, HfHubHTTPError) for cause in (failure, failure.__cause__)):
+            break
+    raise TrainingError(
+        f"The pretrained weights {backbone.repository} could not be downloaded from Hugging Face "
+        f"({first_line(failure.__cause__ or failure).partition('. ')[0]}). Give its {_FILE} as --weights PATH, "
+        "or train from scratch with --recipe edge."
+    ) from failure
