@@ -1,6 +1,7 @@
 """`edgecnn predict`: labels for pictures, streamed as a table, JSON lines or CSV."""
 
 import csv
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -22,6 +23,7 @@ Row = dict[str, Any]
 
 _SHADES = " .:-=+*#%@"
 _WIDEST_SKETCH = 64
+_UNREADABLE_SUFFIX = re.compile(r"\.(jxl|jp2|j2k|dcm|dng|cr[23]|nef|arw|raf|orf|rw2|exr|hdr|fits|tga|pcx|psd|ico|svg)")
 
 
 FileArgument = Annotated[Path, typer.Argument(help="An exported .onnx or .tflite file.")]
@@ -77,13 +79,14 @@ def predict(
 
 
 def _expand(paths: list[Path]) -> Iterator[tuple[Path, PictureError | None]]:
-    """Each picture, or a folder with what is wrong with it."""
+    """Each picture, or a file or folder with what is wrong with it."""
     from edgecnn_runtime.pictures import find_pictures
 
     for path in paths:
         found = False
+        others: list[Path] = []
         try:
-            for picture in find_pictures(path) if path.is_dir() else [path]:
+            for picture in find_pictures(path, others) if path.is_dir() else [path]:
                 found = True
                 yield picture, None
         except OSError as error:
@@ -91,6 +94,16 @@ def _expand(paths: list[Path]) -> Iterator[tuple[Path, PictureError | None]]:
         else:
             if not found:
                 yield path, PictureError(f"{path} holds no pictures. Give a folder with PNG or JPEG files, say.")
+        for other in filter(_is_unreadable_picture, others):
+            yield other, PictureError(f"{other} is in a format that edgecnn does not read. Save it as PNG or JPEG.")
+        if rest := [str(other) for other in others if not _is_unreadable_picture(other)]:
+            from edgecnn.data.parts import left_out
+
+            messages.print(*left_out("are hidden, or not named as pictures", rest))
+
+
+def _is_unreadable_picture(path: Path) -> bool:
+    return _UNREADABLE_SUFFIX.fullmatch(path.suffix.lower()) is not None
 
 
 def _answer(

@@ -74,7 +74,7 @@ class Classifier:
 
     def predict(self, picture: Picture) -> Prediction:
         """The answer for a path, bytes, a file object, a PIL image or an array."""
-        pixels = prepare(picture, self.card.input_shape, self.card.preprocessing)
+        pixels = prepare(picture, self.card.input_shape, self.card.preprocessing, self.card.front_end)
         if find_blanks(pixels[np.newaxis], self.card.preprocessing, self.card.front_end)[0]:
             return Prediction(None, 0.0, {}, pixels, unsure=True)
         scores = self._backend.run(pixels[np.newaxis])[0]

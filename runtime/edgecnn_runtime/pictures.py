@@ -17,18 +17,23 @@ from PIL import Image
 from edgecnn_runtime.card import Shape
 from edgecnn_runtime.colour_profiles import to_srgb
 from edgecnn_runtime.errors import EdgecnnError, MissingExtraError, PictureError, first_line, require_extra
-from edgecnn_runtime.pixels import GREY_MODES, array_to_image
+from edgecnn_runtime.pixels import GREY_MODES, array_to_image, load_8_bits
 
 Picture = str | os.PathLike[str] | bytes | IO[bytes] | Image.Image | NDArray[Any]
 
 MAX_PIXELS = 256_000_000
 PICTURE_SUFFIXES = frozenset(
-    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".heic", ".heif"}
+    {".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".bmp", ".tif", ".tiff", ".gif", ".avif", ".heic", ".heif"}
+    | {".pbm", ".pgm", ".ppm", ".pnm"}
 )
 
-_PLUGINS = ("Jpeg", "Png", "WebP", "Bmp", "Gif", "Tiff")
+_PLUGINS = ("Jpeg", "Png", "WebP", "Bmp", "Gif", "Tiff", "Ppm", "Avif")
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_SYSTEM_FOLDERS = frozenset({"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information"})
+_LEFT_BY_SYSTEMS = re.compile(
+    r"(__macosx|@eadir|\$recycle\.bin|system volume information|thumbs\.db|desktop\.ini|icon\r)$"
+    r"|\.(_|@|git|svn|hg|dvc|ipynb|cache|venv|thumb|trash|apple|picasa|sync|ds_store)",
+    re.IGNORECASE,
+)
 # A name such as '.22 LR' or '.NET' is a person's. What tools hide is named as '.git' and '.Trash' are.
 _DOTTED_NAME = re.compile(r"\.(\d|[A-Z]{2,}( |$))")
 _ORIENTATION_TAG = 0x0112
@@ -48,24 +53,34 @@ _START_OF_SCAN = b"\xff\xda"
 _THINNEST_COUNTED = 16
 
 
-def find_pictures(folder: str | os.PathLike[str]) -> Iterator[Path]:
-    """The picture files in and under a folder, sorted by name, without hidden and system files."""
-    return _walk(Path(folder), frozenset())
+def find_pictures(folder: str | os.PathLike[str], others: list[Path] | None = None) -> Iterator[Path]:
+    """The picture files in and under a folder, sorted by name.
+
+    What is passed over is added to `others`: other files, and hidden pictures, but not what systems and tools leave.
+    """
+    return _walk(Path(folder), frozenset(), others)
 
 
-def _walk(folder: Path, ancestors: frozenset[Path]) -> Iterator[Path]:
+def _walk(folder: Path, ancestors: frozenset[Path], others: list[Path] | None) -> Iterator[Path]:
     if (real := folder.resolve()) in ancestors:  # A link that leads back up.
         return
     with os.scandir(folder) as entries:
-        listing = sorted((entry.name, entry.is_dir()) for entry in entries)
+        listing = sorted((entry.name, entry.is_dir()) for entry in entries if not _LEFT_BY_SYSTEMS.match(entry.name))
     for name, is_folder in listing:
-        if name in _SYSTEM_FOLDERS or _is_hidden(name, folder):
-            continue
         path = folder / name
-        if is_folder:
-            yield from _walk(path, ancestors | {real})
-        elif path.suffix.lower() in PICTURE_SUFFIXES:
+        if _is_hidden(name, folder):
+            if others is not None:
+                others += filter(_has_picture_suffix, sorted(path.rglob("*")) if is_folder else [path])
+        elif is_folder:
+            yield from _walk(path, ancestors | {real}, others)
+        elif _has_picture_suffix(path):
             yield path
+        elif others is not None:
+            others.append(path)
+
+
+def _has_picture_suffix(path: Path) -> bool:
+    return path.suffix.lower() in PICTURE_SUFFIXES
 
 
 def _is_hidden(name: str, folder: Path) -> bool:
@@ -105,23 +120,29 @@ def _is_jpeg_of_one_scan(image: Any, content: bytes) -> bool:
     return content.startswith(_START_OF_SCAN, image.fp.tell() - 8 - 2 * image.layers)
 
 
-def read_picture(picture: Picture, least_side: int | None = None) -> Image.Image:
-    """An upright, opaque sRGB image in mode L or RGB. A large JPEG may come reduced, down to `least_side`."""
+def read_picture(picture: Picture, least_side: int | None = None, *, any_exposure: bool = False) -> Image.Image:
+    """An upright, opaque sRGB image in mode L or RGB. A large JPEG may come reduced, down to `least_side`.
+
+    With `any_exposure` only contrast matters, so a 16-bit picture keeps the highest 8 bits that it uses.
+    """
     if isinstance(picture, ndarray):
-        picture = array_to_image(picture)
+        picture = array_to_image(picture, any_exposure)
     with _opened(picture) as image:
         if least_side and image is not picture:  # A caller's own image is left as it is.
             image.draft(None, (least_side, least_side))
-        image.load()
+        plain = to_srgb(load_8_bits(image, _name_of(picture), any_exposure))
         uprighting = _UPRIGHTING.get(image.getexif().get(_ORIENTATION_TAG, 1))
-        plain = to_srgb(image)
         return plain if uprighting is None else plain.transpose(uprighting)
+
+
+def _name_of(picture: Picture) -> str:
+    return os.fspath(picture) if isinstance(picture, str | os.PathLike) else "The picture"
 
 
 @contextlib.contextmanager
 def _opened(picture: Picture) -> Iterator[Image.Image]:
     """The image with its header read. Whatever goes wrong with it in the block becomes a PictureError."""
-    name = os.fspath(picture) if isinstance(picture, str | os.PathLike) else "The picture"
+    name = _name_of(picture)
     try:
         with contextlib.ExitStack() as files:
             image = picture if isinstance(picture, Image.Image) else _read_header(_as_file(picture, files), name)
@@ -159,14 +180,10 @@ def _as_file(picture: object, files: contextlib.ExitStack) -> IO[bytes]:
 
 def _read_header(file: IO[bytes], name: str) -> Image.Image:
     """Not `Image.open`: its process-wide size limit refuses a phone's 200 megapixels, and is the host's to set."""
-    opening = file.read(16)
+    opening = file.read(32)
     file.seek(0)
-    for plugin in _PLUGINS:
-        import_module(f"PIL.{plugin}ImagePlugin")
-        reader, accepts = Image.OPEN[plugin.upper()]
-        if accepts and accepts(opening):
-            return reader(file, "")
-    if opening[4:8] == b"ftyp" and opening[8:12] in _HEIC_BRANDS:
+    # AVIF shares the container, and may share the first brand.
+    if opening[4:8] == b"ftyp" and opening[8:12] in _HEIC_BRANDS and not re.search(b"avi[fs]", opening):
         try:
             require_extra("heic", "pillow_heif", f"{name} is HEIC, which")
         except MissingExtraError as error:
@@ -174,5 +191,12 @@ def _read_header(file: IO[bytes], name: str) -> Image.Image:
         from pillow_heif.as_plugin import HeifImageFile
 
         return HeifImageFile(file)  # type: ignore[no-untyped-call]
+    for plugin in _PLUGINS:
+        import_module(f"PIL.{plugin}ImagePlugin")
+        reader, accepts = Image.OPEN[plugin.upper()]
+        if isinstance(answer := accepts and accepts(opening), str):
+            raise PictureError(f"{name}: {answer}. Install Pillow from PyPI, or save the picture as PNG or JPEG.")
+        if answer:
+            return reader(file, "")
     cause = "is not a picture in a known format" if opening else "is empty"
-    raise PictureError(f"{name} {cause}. Give a PNG, JPEG, WebP, BMP, TIFF, GIF or HEIC file.")
+    raise PictureError(f"{name} {cause}. Give a PNG, JPEG, WebP, BMP, TIFF, GIF, AVIF, Netpbm or HEIC file.")

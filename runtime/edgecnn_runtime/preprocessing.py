@@ -18,14 +18,19 @@ _TOO_SMALL, _TOO_LARGE = 0.25, 0.7
 _EDGE = 8
 
 
-def prepare(picture: Picture, shape: Shape, preprocessing: Preprocessing) -> NDArray[np.uint8]:
+def prepare(
+    picture: Picture, shape: Shape, preprocessing: Preprocessing, front_end: Preprocessing | None = None
+) -> NDArray[np.uint8]:
     """Pixels of the given height, width and channels. Under `ink`, a blank picture gives zeros."""
-    return prepare_alike([picture], shape, preprocessing)[0]
+    return prepare_alike([picture], shape, preprocessing, front_end)[0]
 
 
-def prepare_alike(pictures: Iterable[Picture], shape: Shape, preprocessing: Preprocessing) -> list[NDArray[np.uint8]]:
+def prepare_alike(
+    pictures: Iterable[Picture], shape: Shape, preprocessing: Preprocessing, front_end: Preprocessing | None = None
+) -> list[NDArray[np.uint8]]:
     """`prepare` for a few pictures of one size and mode, which `ink` takes together in half the time."""
-    images = [read_picture(picture, least_side=least_decoded_side(shape)) for picture in pictures]
+    is_ink = "ink" in (preprocessing, front_end)
+    images = [read_picture(picture, least_decoded_side(shape), any_exposure=is_ink) for picture in pictures]
     return _METHODS[preprocessing](images, shape)
 
 

@@ -16,7 +16,7 @@ from runtime.shape_models import draw, encode
 
 UPRIGHT = draw("ring", (60, 40), (4, 4, 30, 22), 5, mode="L")
 PIXELS = np.asarray(UPRIGHT)
-FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF"]
+FORMATS = ["PNG", "JPEG", "WEBP", "BMP", "TIFF", "GIF", "AVIF", "PPM"]
 
 
 def assert_reads_as_upright(picture, tolerance=0.0):
@@ -37,9 +37,15 @@ def test_each_format_is_read_whatever_its_extension(format, tmp_path):
     path.write_bytes(
         heic(UPRIGHT)
         if format == "HEIC"
-        else encode(UPRIGHT, format, **{"quality": 95} if format in ("JPEG", "WEBP") else {})
+        else encode(UPRIGHT, format, **{"quality": 95} if format in ("JPEG", "WEBP", "AVIF") else {})
     )
     assert_reads_as_upright(path, tolerance=1)
+
+
+@pytest.mark.parametrize("content", [encode(UPRIGHT, "AVIF", quality=95), None], ids=["AVIF", "HEIC"])
+def test_avif_and_heic_are_told_apart_under_the_brand_that_they_share(content):
+    content = content or heic(UPRIGHT)
+    assert_reads_as_upright(content[:8] + b"mif1" + content[12:], tolerance=1)
 
 
 # How the EXIF standard says that each orientation stores an upright picture.
@@ -55,7 +61,7 @@ STORED = {
 }
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "HEIC"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "HEIC"])
 @pytest.mark.parametrize("orientation", STORED)
 def test_every_exif_orientation_comes_upright(orientation, format, tmp_path):
     stored, exif, path = Image.fromarray(STORED[orientation]), Image.Exif(), tmp_path / "picture"
@@ -75,10 +81,54 @@ def test_each_mode_is_read(mode, format):
     assert_reads_as_upright(encode(UPRIGHT.convert(mode), format))
 
 
-@pytest.mark.parametrize("format", ["PNG", "TIFF"])
+@pytest.mark.parametrize("format", ["PNG", "TIFF", "PPM"])
 def test_16_bit_greys_are_scaled_and_not_clipped(format):
     ramp = np.arange(256, dtype=np.uint16).reshape(16, 16)
     np.testing.assert_array_equal(read_picture(encode(Image.fromarray(ramp * 257), format)), ramp)
+
+
+def colour_png(grey):
+    """Pillow writes no 16-bit colour."""
+    rows = b"".join(b"\0" + row.repeat(3).astype(">u2").tobytes() for row in grey)
+    chunks = b"IHDR" + struct.pack(">II5B", *grey.shape[::-1], 16, 2, 0, 0, 0), b"IDAT" + zlib.compress(rows), b"IEND"
+    framed = (struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(framed)
+
+
+DEEP_FORMS = {
+    "PNG": lambda grey: encode(Image.fromarray(grey), "PNG"),
+    "TIFF": lambda grey: encode(Image.fromarray(grey), "TIFF"),
+    "PGM": lambda grey: b"P5 %d %d 65535\n" % grey.shape[::-1] + grey.astype(">u2").tobytes(),
+    "array": lambda grey: grey,
+    "colour PNG": colour_png,
+    "colour PPM": lambda grey: b"P6 %d %d 65535\n" % grey.shape[::-1] + grey.repeat(3).astype(">u2").tobytes(),
+}
+MARKS = (PIXELS > 127).astype(np.uint16)
+
+
+@pytest.mark.parametrize("form", DEEP_FORMS)
+@pytest.mark.parametrize("level", [0, 40, 200])
+def test_a_16_bit_level_is_the_same_grey_in_every_picture(form, level):
+    picture = DEEP_FORMS[form]((level + 20 * MARKS) * 257)
+    np.testing.assert_array_equal(prepare(picture, (40, 60, 1), "resize")[..., 0], level + 20 * MARKS)
+
+
+@pytest.mark.parametrize("form", DEEP_FORMS)
+@pytest.mark.parametrize(("low", "high"), [(29_500, 29_650), (0, 4_000), (100, 1_000)])
+def test_a_16_bit_picture_that_8_bits_would_wipe_out_is_refused(form, low, high):
+    with pytest.raises(PictureError, match=r"16-bit picture that uses only .* the same range"):
+        prepare(DEEP_FORMS[form](low + (high - low) * MARKS), (28, 28, 1), "resize")
+
+
+def test_a_netpbm_picture_is_scaled_by_the_depth_that_it_declares():
+    assert_reads_as_upright(b"P5 60 40 4095\n" + np.rint(PIXELS / 255 * 4095).astype(">u2").tobytes())
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+@pytest.mark.parametrize("preparation", [("ink",), ("pad", "ink")])
+def test_ink_is_found_at_any_bit_depth(bits, preparation):
+    deep = DEEP_FORMS["PNG"](PIXELS.astype(np.uint16) << bits - 8)
+    np.testing.assert_array_equal(prepare(deep, (28, 28, 1), *preparation), prepare(PIXELS, (28, 28, 1), *preparation))
 
 
 @pytest.mark.parametrize(("pen", "ground"), [("black", 255), ("white", 0)])

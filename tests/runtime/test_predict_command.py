@@ -48,6 +48,18 @@ def test_bad_pictures_are_reported_and_the_rest_go_on():
     assert set(rows[2]) == {"input", "label", "confidence", "unsure"}
 
 
+def test_no_picture_in_a_folder_is_passed_over_without_a_word():
+    Path("more").mkdir()
+    for name in ("a.avif", "b.ppm", "c.jfif", "d.tga", ".e.png"):
+        draw("ring").save(f"more/{name}")
+    draw("ring").save("more/download", "PNG")
+    result = run("more", "--json")
+    rows = {row["input"]: row.get("label", "error") for row in map(json.loads, result.stdout.splitlines())}
+    assert rows == {"more/a.avif": "ring", "more/b.ppm": "ring", "more/c.jfif": "ring", "more/d.tga": "error"}
+    assert result.exit_code == 2
+    assert "more/.e.png, more/download" in result.stderr
+
+
 def test_top_k_ranks_no_more_labels_than_there_are():
     row = json.loads(run("pictures/zed.png", "--json", "--top-k", "10").stdout)
     confidences = [entry["confidence"] for entry in row["top"]]
