@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgecnn.data import Dataset
-from edgecnn.data.labels import LabelsOption
+from edgecnn.data.labels import LabelsOption, require_classes
 from edgecnn.data.split_policy import JUDGING
 from edgecnn.errors import DataError
 from edgecnn.files import StrPath
@@ -41,8 +41,9 @@ def evaluate(
         image_size=image_size,
         allow_code=allow_code,
     )
-    if request.dataset is None or not request.dataset.classes:
+    if request.dataset is None:
         raise DataError("Accuracy needs labelled images. Give them as --data.")
+    require_classes(request.dataset, "Accuracy", least=1)
     opened = open_model(request, provider, listener)
     splits = request.splits(opened.labels, JUDGING)
     assert splits

@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from edgecnn.data.csv_rows import OPENING_ROWS, Row, as_number, open_table
+from edgecnn.data.parts import split_named_in
 from edgecnn.errors import DataError
 
 LABEL_NAMES = {"label", "labels", "class", "target", "y", "digit", "category", "character"}
@@ -25,26 +26,45 @@ class Columns:
     has_header: bool
 
 
-def find_columns(rows: list[Row], path: Path) -> Columns:
+def find_columns(rows: list[Row], path: Path, label_column: str | None = None) -> Columns:
     """The columns of a table that begins with these rows."""
     first = rows[0]
     width = max(column + 1 for column, cell in enumerate(first) if cell.strip())
     if not _is_header(first):
+        if label_column:
+            raise DataError(f"{path} has no header row, so no column has a name. Leave --label-column out.")
         return _by_content(list(range(width)), width, rows, path, has_header=False)
     names = [name.strip().lower() for name in first[:width]]
-    columns = [column for column, name in enumerate(names) if not _ROW_NUMBER_NAME.fullmatch(name)]
+    given = [column for column, name in enumerate(names) if same_name(name, label_column)]
+    columns = [column for column, name in enumerate(names) if not (_ROW_NUMBER_NAME.fullmatch(name) or column in given)]
     # Where pixels are numbered, as in pixel7 or 1x7, a column such as 'usage' or 'notes' is none.
     numbered = [column for column in columns if _NUMBER.search(names[column])]
     unnumbered = sorted(set(columns) - set(numbered))
     named = [column for column in columns if names[column] in LABEL_NAMES]
-    match named or (unnumbered if len(unnumbered) == 1 and _is_square(len(numbered)) else []):
+    if label_column and not given:
+        if split_named_in(path.name) != "test":  # A competition's test.csv has no labels.
+            raise no_such_column(path, label_column, [first[column] for column in unnumbered])
+        return Columns(width, None, _in_reading_order(numbered or columns, names, path), has_header=True)
+    match given or named or (unnumbered if len(unnumbered) == 1 and _is_square(len(numbered)) else []):
         case []:
             return _by_content(_in_reading_order(columns, names, path), width, rows, path, has_header=True)
         case [label]:
             pixels = numbered or [column for column in columns if column != label]
             return Columns(width, label, _in_reading_order(pixels, names, path), has_header=True)
         case labels:
-            raise DataError(f"{path} has two label columns, '{first[labels[0]]}' and '{first[labels[1]]}'. Keep one.")
+            raise DataError(
+                f"{path} has two label columns, '{first[labels[0]]}' and '{first[labels[1]]}'. "
+                "Keep one, or name it with --label-column."
+            )
+
+
+def same_name(name: str, given: str | None) -> bool:
+    return given is not None and name.strip().casefold() == given.strip().casefold()
+
+
+def no_such_column(path: Path, given: str, names: list[str]) -> DataError:
+    listed = ", ".join(f"'{name}'" for name in names[:20]) or "(none)"
+    return DataError(f"{path} has no labels in a column '{given}'. Give --label-column one of its others: {listed}.")
 
 
 def holds_pixels(path: Path) -> bool:

@@ -26,29 +26,29 @@ def holds_csv(path: Path) -> bool:
     return not any(find_pictures(path)) or holds_pixels(path / tables[0])
 
 
-def read_csv(path: Path) -> Parts:
-    return Parts({"train": _read_table(path, "image")})
+def read_csv(path: Path, label_column: str | None = None) -> Parts:
+    return Parts({"train": _read_table(path, "image", label_column)})
 
 
-def read_csv_folder(folder: Path) -> Parts:
-    return read_csv_files(folder, _tables_in(folder))
+def read_csv_folder(folder: Path, label_column: str | None = None) -> Parts:
+    return read_csv_files(folder, _tables_in(folder), label_column)
 
 
-def read_csv_files(folder: Path, names: list[str]) -> Parts:
+def read_csv_files(folder: Path, names: list[str], label_column: str | None = None) -> Parts:
     tables = by_split(names, folder)
-    return Parts({split: _read_table(folder / name, f"{split} image") for split, name in tables.items()})
+    return Parts({split: _read_table(folder / name, f"{split} image", label_column) for split, name in tables.items()})
 
 
 def _tables_in(folder: Path) -> list[str]:
     return [path.name for path in folder.glob("[!.]*") if is_csv(path) and split_named_in(path.name)]
 
 
-def _read_table(path: Path, title: str) -> Part:
+def _read_table(path: Path, title: str, label_column: str | None) -> Part:
     with open_table(path) as lines:
         opening = list(islice(lines, OPENING_ROWS))
         if not opening:
             raise DataError(f"{path} holds no table. It needs a row for each image: its label, then its pixels.")
-        columns = find_columns([row for _, row in opening], path)
+        columns = find_columns([row for _, row in opening], path, label_column)
         body = chain(opening[columns.has_header :], lines)
         labels: list[str] = []
         pixels = collect(_parse(body, columns, labels, path), (len(columns.pixels),), np.dtype(np.float32))

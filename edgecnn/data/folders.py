@@ -1,9 +1,8 @@
 """Pictures in a folder for each class, with or without train, validation and test folders above them."""
 
-import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
@@ -11,31 +10,37 @@ import numpy as np
 from edgecnn.data.parts import SPLIT_WORDS, Part, Parts, SplitName, by_split, left_out, split_named_in, words_in
 from edgecnn.data.picture_files import PictureFiles
 from edgecnn.errors import DataError
-from edgecnn_runtime.pictures import PICTURE_SUFFIXES, find_pictures
+from edgecnn_runtime.pictures import find_pictures
 
-_LEFT_BY_SYSTEMS = {"thumbs.db", "desktop.ini", "icon\r", "__macosx"}
-_LEFT_BY_TOOLS = re.compile(r"\.(_|@|git|svn|hg|dvc|ipynb|cache|venv|thumb|trash|apple|picasa|sync)", re.IGNORECASE)
-_FILLER_WORDS = {"data", "dataset", "set", "split", "images", "image", "imgs", "img", "pictures", "photos"}
+_IMAGE_WORDS = {"images", "image", "imgs", "img", "jpegimages"}
+_FILLER_WORDS = {"data", "dataset", "set", "split", "pictures", "photos", *_IMAGE_WORDS}
+_HELD_OUT_WORDS = {"eval", "evaluation", "holdout", "heldout", "unseen"}
+_MASK = r"((mask|trimap|segmentation|annotation|label|ground[ _-]?truth)s?|seg|segmented|gt)"
+_MASK_MARK = re.compile(rf"(?<![^/]){_MASK}(/|[ _.-]+)|[ _.-]+{_MASK}(_\d+)?$")
+_IMAGE_MARK = re.compile(rf"(?<![^/])({'|'.join(_IMAGE_WORDS)})(/|[ _.-]+)")
 
 
 def holds_pictures(path: Path) -> bool:
     return path.is_dir() and any(find_pictures(path))
 
 
-def picture_names(folder: Path) -> list[str]:
-    """The paths of the pictures within a folder."""
-    depth = len(folder.parts)
-    return ["/".join(path.parts[depth:]) for path in find_pictures(folder)]
-
-
 def read_folders(folder: Path, names: list[str]) -> Parts:
-    notes = left_out("are not pictures of a known format", _other_files(folder, names))
-    return Parts(_read_level(folder, "", names, notes), notes)
+    masks = _masks_among(names)
+    notes = left_out("are the masks of other pictures", sorted(masks))
+    return Parts(_read_level(folder, "", [name for name in names if name not in masks], notes), notes)
 
 
 def own_words(name: str) -> set[str]:
     """What a folder's name says besides its split and its number: nothing for 'train_images_2'."""
     return words_in(name).difference(_FILLER_WORDS, *SPLIT_WORDS.values())
+
+
+def _masks_among(names: list[str]) -> set[str]:
+    """'masks/1.png' beside 'images/1.jpg', or '1_mask.png' beside '1.png'. Beside 'gloves', 'masks' is a class."""
+    stems = {name: _IMAGE_MARK.sub("", name.lower().rpartition(".")[0]) for name in names}
+    unmarked = {name: _MASK_MARK.sub("", stem) for name, stem in stems.items()}
+    pictures = {stem for name, stem in stems.items() if stem == unmarked[name]}
+    return {name for name, stem in stems.items() if stem != unmarked[name] and unmarked[name] in pictures}
 
 
 def _read_level(folder: Path, prefix: str, names: list[str], notes: list[str]) -> dict[SplitName, Part]:
@@ -66,6 +71,8 @@ def _are_splits(named: set[str], prefix: str, groups: dict[str, list[str]]) -> b
     splits = set(map(split_named_in, named))
     if len(splits) == 1 and not alike:  # 'positive test' and 'negative test'
         return False
+    if "train" in splits and any(words_in(name) & _HELD_OUT_WORDS for name in groups):
+        return True
     if any(_inner_folders(f"{prefix}{name}/", groups[name]) for name in named):
         return True
     if named == groups.keys():
@@ -84,12 +91,12 @@ def _read_classes(folder: Path, prefix: str, names: list[str], notes: list[str])
             f"{folder / prefix} has pictures both in folders, such as '{min(groups)}', and beside them, "
             f"such as {loose[0]}. Put every picture in the folder of its class, or none."
         )
+    _refuse_companions(folder / prefix, groups.keys())
     for name, within in groups.items():
         _check_inner_folders(folder, f"{prefix}{name}", within, groups.keys())
     notes += left_out("are in no class folder", loose)
-    notes += left_out("are hidden by the dot before their names", _hidden_classes(folder, prefix, groups.keys()))
-    empty = [path.name for path in _listing(folder / prefix) if path.name not in groups and path.is_dir()]
-    notes += [f"{prefix}{name} holds no pictures, so it is no class." for name in empty]
+    unused = (path for path in sorted((folder / prefix).glob("[!._@$]*/")) if path.name not in groups)
+    notes += [f"{prefix}{path.name} holds no pictures to use, so it is no class." for path in unused]
     labels = np.repeat(list(groups), [len(within) for within in groups.values()])
     return Part(PictureFiles(folder, [name for within in groups.values() for name in within]), labels)
 
@@ -97,6 +104,7 @@ def _read_classes(folder: Path, prefix: str, names: list[str], notes: list[str])
 def _check_inner_folders(folder: Path, outer: str, names: list[str], siblings: Collection[str]) -> None:
     """A class's pictures may lie in batches, such as '2024' or 'patient7'. Folders with other names may be classes."""
     inner = _inner_folders(f"{outer}/", names)
+    _refuse_companions(folder / outer, inner)
     named = list({frozenset(own): name for name in inner if (own := own_words(name))}.values())
     # Each of many patients or slides has the same few numbered classes.
     numbered = inner[:2] == ["0", "1"] and len(inner) < len(siblings) and len(set(map(_pattern, siblings))) == 1
@@ -108,15 +116,18 @@ def _check_inner_folders(folder: Path, outer: str, names: list[str], siblings: C
         )
 
 
+def _refuse_companions(parent: Path, folders: Collection[str]) -> None:
+    """Beside 'images' lie depth maps, overlays or thumbnails, which are neither a class nor more pictures of one."""
+    images = [name for name in folders if name.lower() in _IMAGE_WORDS]
+    if images and (others := [name for name in folders if own_words(name)]):
+        raise DataError(
+            f"{parent} has '{others[0]}' beside '{images[0]}', so it is unclear which pictures to use. Move what is "
+            "not to be used away, name each folder after its class, or list the pictures in a labels.csv of file,label."
+        )
+
+
 def _pattern(name: str) -> str:
     return re.sub(r"\d+", "#", name)
-
-
-def _hidden_classes(folder: Path, prefix: str, classes: Collection[str]) -> list[str]:
-    """Folders of pictures that someone may have meant as classes, or hidden on purpose."""
-    dotted = (path for path in sorted((folder / prefix).glob(".*")) if path.name not in classes)
-    unknown = (path for path in dotted if not _LEFT_BY_TOOLS.match(path.name))
-    return [prefix + path.name for path in unknown if any(p.suffix.lower() in PICTURE_SUFFIXES for p in path.glob("*"))]
 
 
 def _inner_folders(prefix: str, names: list[str]) -> list[str]:
@@ -137,17 +148,3 @@ def _by_subfolder(prefix: str, names: list[str]) -> tuple[dict[str, list[str]], 
 def _is_wrapper(prefix: str, groups: dict[str, list[str]], loose: list[str]) -> bool:
     """Whether all there is, is one folder of folders, as unzipping leaves it."""
     return len(groups) == 1 and not loose and not any(_by_subfolder(f"{prefix}{n}/", w)[1] for n, w in groups.items())
-
-
-def _other_files(folder: Path, names: list[str]) -> list[str]:
-    """What lies beside the pictures and is not read."""
-    parents = sorted({name.rpartition("/")[0] for name in names})
-    paths = (path for parent in parents for path in _listing(folder / parent))
-    return [path.relative_to(folder).as_posix() for path in paths if not path.is_dir()]
-
-
-def _listing(folder: Path) -> Iterable[Path]:
-    """A folder's entries, other than pictures and what systems leave."""
-    with os.scandir(folder) as entries:
-        names = sorted(entry.name for entry in entries if not entry.name.lower().endswith(tuple(PICTURE_SUFFIXES)))
-    return [folder / name for name in names if not name.startswith(".") and name.lower() not in _LEFT_BY_SYSTEMS]

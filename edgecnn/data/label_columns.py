@@ -1,21 +1,30 @@
 """Which columns of a label table hold the picture, its label and its split."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import Self
 
-from edgecnn.data.csv_columns import LABEL_NAMES
+from edgecnn.data.csv_columns import LABEL_NAMES, same_name
 from edgecnn.data.csv_rows import OPENING_ROWS, Line, as_number, open_table
 from edgecnn.data.parts import SplitName, split_named_in, words_in
 from edgecnn.data.picture_index import PictureIndex, has_picture_suffix
 from edgecnn.errors import DataError
 
-_FILE_NAME = re.compile(r"(image|img|file|picture|photo)s?[ _]?(id|name|path|file)?|(id|name|path)(_code)?")
+Column = tuple[str, list[str]]
+"""Its name, and its cells."""
+
+_FILE_NAME = re.compile(r"(image|img|file|picture|photo)s?[ _]?(id|name|path|file)?|path")
+_ID_NAME = re.compile(r"(id|name)(_code)?")
 _INDEX_NAME = re.compile(r"|unnamed: \d+|index|#")
 _OTHER_WORDS = {"width", "height", "size", "fold", "kfold", "date", "note", "notes", "comment", "comments", "license"}
-_LABEL_WORDS = LABEL_NAMES - {"y"} | {"classid", "classname", "breed", "species", "diagnosis", "dx"}
+_LABEL_NAMES = LABEL_NAMES - {"y"}
+_LABEL_WORDS = _LABEL_NAMES | {"classid", "classname", "breed", "species", "diagnosis", "dx"}
+# As in 'class_id' and 'true label'. 'label_source' and 'class_weight' are about the label, and not the label.
+_BESIDE_LABEL_WORDS = {"id", "idx", "index", "name", "num", "number", "code", "text", "true", "image", "finding"}
+_SPLIT_NAMES = {"split", "subset", "partition"}
 
 
 @dataclass(frozen=True)
@@ -23,16 +32,18 @@ class LabelTable:
     path: Path
     line_numbers: list[int]
     files: list[str]
-    others: list[tuple[str, list[str]]]
-    """The other columns that are not empty, each with its name."""
+    others: list[Column]
+    """The other columns that are not empty."""
+    label_column: str | None
+    """The name that the user gave."""
 
     @classmethod
-    def read(cls, path: Path, pictures: PictureIndex) -> Self | None:
+    def read(cls, path: Path, pictures: PictureIndex, label_column: str | None = None) -> Self | None:
         """None for a table that lists no pictures."""
         with open_table(path) as stream:
             rows = ((number, [cell.strip() for cell in row]) for number, row in stream)
             lines = list(islice(rows, OPENING_ROWS))
-            if not lines or (column := _file_column(lines, pictures)) is None:
+            if not lines or (column := _file_column(lines, pictures, path)) is None:
                 return None
             lines += rows
         header = lines[0][1]
@@ -50,36 +61,88 @@ class LabelTable:
                 )
         columns = [[row[at] if at < len(row) else "" for _, row in lines] for at in range(len(header))]
         others = [pair for at, pair in enumerate(zip(header, columns, strict=True)) if at != column and any(pair[1])]
-        return cls(path, [number for number, _ in lines], columns[column], others)
+        return cls(path, [number for number, _ in lines], columns[column], others, label_column)
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name, _ in self.others]
+
+    def like(self, train: "LabelTable") -> Self:
+        """A test table often has the training table's columns less the label. None of the rest is the label then."""
+        if train._label and train._label[0] and set(self.names) <= set(train.names):
+            return replace(self, label_column=train._label[0])
+        return self
 
     def splits(self) -> list[SplitName | None] | None:
         """Each row's split, if a column has them."""
-        return next(([split_named_in(cell) for cell in cells] for _, cells in self.others if _are_splits(cells)), None)
+        columns = [column for column in self.others if self._holds_splits(*column)]
+        for name, cells in columns:
+            if strays := [cell for cell in dict.fromkeys(cells) if not _is_split(cell)]:
+                raise DataError(
+                    f"{self.path}, line {self.line_numbers[cells.index(strays[0])]}: the column '{name}' seems to hold "
+                    f"the splits, and {strays[0][:40]!r} is none. Write train, val or test in each row, or remove the "
+                    "column. If it holds the labels, give it as --label-column."
+                )
+        splits = [list(map(split_named_in, cells)) for _, cells in columns]
+        if rivals := [name for (name, _), own in zip(columns, splits, strict=True) if own != splits[0]]:
+            raise DataError(f"{self.path} has splits in both '{columns[0][0]}' and '{rivals[0]}'. Keep one of them.")
+        return splits[0] if splits else None
 
     def names_its_label(self) -> bool:
-        return any(name.lower() in LABEL_NAMES for name, _ in self.others)
+        return any(name.lower() in LABEL_NAMES for name in self.names)
 
     def labels(self) -> list[str] | None:
         """Each row's label, which may be empty. None if the table has no labels."""
-        others = [pair for pair in self.others if pair[0].lower() not in _OTHER_WORDS and not _are_splits(pair[1])]
-        named = [(name, cells) for name, cells in others if name.lower() in LABEL_NAMES - {"y"}]
+        return self._label[1] if self._label else None
+
+    def notes(self) -> list[str]:
+        """Which column was taken, where no name said so."""
+        name = self._label[0] if self._label else ""
+        rivals = [other for other, cells in self.others if other != name and not self._holds_splits(other, cells)]
+        if not name or not rivals or self.label_column or _names_a_label(name):
+            return []
+        return [f"The labels are those in the column '{name}' of {self.path.name}. For another, give --label-column."]
+
+    @cached_property
+    def _label(self) -> Column | None:
+        """One-hot columns have no one name."""
+        if self.label_column:
+            return self._only([column for column in self.others if same_name(column[0], self.label_column)])
+        others = [pair for pair in self.others if pair[0].lower() not in _OTHER_WORDS and not self._holds_splits(*pair)]
+        named = [(name, cells) for name, cells in others if name.lower() in _LABEL_NAMES]
         flags = {name: cells for name, cells in others if _are_flags(cells)}
         if not named and len(flags) > 1 and (one_hot := self._one_hot(flags, len(flags) == len(others))):
-            return one_hot
-        named = named or [(name, cells) for name, cells in others if words_in(name) & _LABEL_WORDS]
+            return "", one_hot
+        named = named or [(name, cells) for name, cells in others if _names_a_label(name)]
         # Ids, sizes and captions differ in every row, and labels repeat.
         repeating = [(name, cells) for name, cells in others if len(set(cells)) < len(cells) or len(cells) < 3]
-        if not (candidates := named or repeating):
+        return self._only(named or repeating)
+
+    def _only(self, candidates: list[Column]) -> Column | None:
+        if not candidates:
             return None
         # A class's number and its name say the same, and the name says it better.
         name, labels = max(candidates, key=lambda column: as_number(column[1][0]) is None)
         for other, cells in candidates:
             if not len(set(cells)) == len(set(labels)) == len(set(zip(cells, labels, strict=True))):
-                raise DataError(
-                    f"{self.path} does not show whether '{name}' or '{other}' holds the labels. "
-                    "Name that column, and no other, 'label'."
-                )
-        return labels
+                advice = "Rename one of them" if same_name(name, other) else "Name the column with --label-column"
+                raise DataError(f"{self.path} does not show whether '{name}' or '{other}' holds the labels. {advice}.")
+        return name, labels
+
+    def _holds_splits(self, name: str, cells: list[str]) -> bool:
+        """By its name or its values, even if some are no split. A flag such as 'is_valid' counts too."""
+        words, values = words_in(name), set(cells)
+        if same_name(name, self.label_column) or name.lower() in _LABEL_NAMES:
+            return False
+        if words & _SPLIT_NAMES or ("is" in words and split_named_in(name) and len(values) > 1):
+            return True
+        has_label = bool(self.label_column) or any(map(_names_a_label, set(self.names) - {name}))
+        if has_label and _is_split(name) and _are_flags(cells):
+            return len(values) > 1
+        splits = set(filter(_is_split, values))
+        share = sum(cell in splits for cell in cells) / len(cells)
+        # Among vehicles, 'train' is a class.
+        return len(splits) > 1 or share > 0.5 or (share > 0 and has_label and len(values) <= 3)
 
     def _one_hot(self, flags: dict[str, list[str]], alone: bool) -> list[str] | None:
         for name, cells in flags.items():
@@ -98,21 +161,36 @@ class LabelTable:
         raise DataError(f"{self.path}, line {line}: the picture is marked as {found}. Give each picture one class.")
 
 
-def _file_column(lines: list[Line], pictures: PictureIndex) -> int | None:
+def _file_column(lines: list[Line], pictures: PictureIndex, path: Path) -> int | None:
     header, body = lines[0][1], [row for _, row in lines[1:] or lines]
-    ranks = {}
+    ranks, found = {}, {}
     for column, name in enumerate(name.lower() for name in header):
-        cells = {row[column] for row in body if column < len(row)}
-        suffixes, found = sum(map(has_picture_suffix, cells)), sum(bool(pictures.find(cell)) for cell in cells)
-        is_named = bool(_FILE_NAME.fullmatch(name))
-        if (2 * max(suffixes, found) > len(cells) and (suffixes or 2 * found > len(body))) or is_named:
-            ranks[column] = (bool(found), bool(suffixes), is_named, not _INDEX_NAME.fullmatch(name), found)
-    return max(ranks, key=ranks.__getitem__, default=None)
+        cells = [row[column] if column < len(row) else "" for row in body]
+        found[column], distinct = list(map(pictures.find, cells)), set(cells) - {""}
+        suffixes, hits = sum(map(has_picture_suffix, distinct)), sum(bool(pictures.find(cell)) for cell in distinct)
+        naming = 2 if _FILE_NAME.fullmatch(name) else 1 if _ID_NAME.fullmatch(name) else 0
+        if (2 * max(suffixes, hits) > len(distinct) and (suffixes or 2 * hits > len(body))) or naming:
+            # Row numbers fit pictures called 1.jpg, 2.jpg and so on by chance, so a fit of numbers counts last.
+            fits_by_name = hits > 0 and any(as_number(cell) is None for cell in distinct)
+            ranks[column] = (fits_by_name, suffixes > 0, naming, not _INDEX_NAME.fullmatch(name), hits > 0)
+    best = max(ranks, key=ranks.__getitem__, default=None)
+    for column in ranks:
+        if best is not None and ranks[column] == ranks[best] and found[column] != found[best]:
+            raise DataError(
+                f"{path} does not show whether '{header[best]}' or '{header[column]}' names the pictures. "
+                "Name that column, and no other, 'file'."
+            )
+    return best
 
 
-def _are_splits(cells: list[str]) -> bool:
+def _names_a_label(name: str) -> bool:
+    words = words_in(name) - _BESIDE_LABEL_WORDS
+    return bool(words) and words <= _LABEL_WORDS
+
+
+def _is_split(cell: str) -> bool:
     """As 'train' and 'val' are, and 'positive test' and 'negative test' are not."""
-    return all(len(words_in(cell)) == 1 and split_named_in(cell) for cell in set(cells))
+    return len(words_in(cell)) == 1 and split_named_in(cell) is not None
 
 
 def _are_flags(cells: list[str]) -> bool:

@@ -23,11 +23,7 @@ class _Row(NamedTuple):
 
 
 def listed_parts(
-    tables: dict[SplitName, LabelTable],
-    homes: dict[SplitName, SplitName | None],
-    pictures: PictureIndex,
-    *,
-    note_unlisted: bool = True,
+    tables: dict[SplitName, LabelTable], homes: dict[SplitName, SplitName | None], pictures: PictureIndex
 ) -> Parts:
     """`homes` has the split that each table's name speaks of, which says where to look for its pictures first."""
     rows: dict[str, _Row] = {}
@@ -35,19 +31,20 @@ def listed_parts(
     for split, table in tables.items():
         names = _pictures_of(table, homes[split] or "train", pictures)
         labels = table.labels() or [""] * len(names)
-        own_splits = table.splits() or (None if homes[split] else _splits_by_folder(names)) or [split] * len(names)
-        for name, line, label, own in zip(names, table.line_numbers, labels, own_splits, strict=True):
+        own_splits = table.splits() or (None if homes[split] else _splits_by_folder(table, names, labels))
+        for name, line, label, own in zip(
+            names, table.line_numbers, labels, own_splits or [split] * len(names), strict=True
+        ):
             row = _Row(f"{table.path}, line {line}", own or split, "" if label.lower() in _NO_VALUE else label)
             if (earlier := rows.setdefault(name, row)) is not row:
                 _refuse_conflict(name, earlier, row)
                 repeated.append(name)
-    notes = left_out("repeat an earlier row of the table", repeated)
-    if note_unlisted:
-        notes += left_out("have no label in the table", [name for name in pictures.names if name not in rows])
+    first = next(iter(tables.values()))
+    notes = first.notes() + left_out("repeat an earlier row of the table", repeated)
+    notes += left_out("have no label in the table", [name for name in pictures.names if name not in rows])
     members: dict[SplitName, dict[str, _Row]] = defaultdict(dict)
     for name in filter(rows.__contains__, pictures.names):
         members[rows[name].split][name] = rows[name]
-    first = next(iter(tables.values()))
     parts = {split: _part(split, own, tables.get(split, first), pictures) for split, own in members.items()}
     return Parts(parts, notes)
 
@@ -68,9 +65,10 @@ def _pictures_of(table: LabelTable, home: SplitName, pictures: PictureIndex) -> 
         if not cell:
             raise DataError(f"{place}: the file's name is empty. Fill it in, or remove the row.")
         if not names and leads_outside(cell):
+            example = "".join(f", such as {name}" for name in pictures.names[:1])
             raise DataError(
                 f"{place}: {cell[:200]!r} lies outside {pictures.folder}. "
-                "Put the table and its pictures in one folder, and give their paths within it."
+                f"Put the table and its pictures in one folder, and give their paths within it{example}."
             )
         if not names:
             raise DataError(
@@ -89,10 +87,18 @@ def _split_by_folder(name: str) -> SplitName | None:
     return next(filter(None, map(split_named_in, reversed(name.split("/")[:-1]))), None)
 
 
-def _splits_by_folder(names: list[str]) -> list[SplitName | None] | None:
-    """For one table of pictures that lie in train/ and test/."""
+def _splits_by_folder(table: LabelTable, names: list[str], labels: list[str]) -> list[SplitName | None] | None:
+    """For one table of pictures that lie in train/ and test/. A folder of one label may be the class 'train'."""
     splits = [_split_by_folder(name) for name in names]
-    return splits if all(splits) and "train" in splits else None
+    if all(splits):
+        return splits if "train" in splits else None
+    if len({label for split, label in zip(splits, labels, strict=True) if split == "train"}) > 1:
+        at = splits.index(None)
+        raise DataError(
+            f"{table.path}, line {table.line_numbers[at]}: {names[at]} lies in no split's folder, and other pictures "
+            "do. Name the folders train, val and test, or give the table a column 'split'."
+        )
+    return None
 
 
 def _refuse_conflict(name: str, earlier: _Row, row: _Row) -> None:

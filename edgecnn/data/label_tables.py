@@ -4,13 +4,14 @@ import re
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from edgecnn.data.csv_columns import holds_pixels
+from edgecnn.data.csv_columns import holds_pixels, no_such_column
 from edgecnn.data.csv_rows import is_csv
-from edgecnn.data.folders import own_words, picture_names, read_folders
+from edgecnn.data.file_names import labelled_by_names
+from edgecnn.data.folders import own_words, read_folders
 from edgecnn.data.label_columns import LabelTable
 from edgecnn.data.label_rows import listed_parts
 from edgecnn.data.parts import Parts, SplitName, split_named_in, words_in
-from edgecnn.data.picture_index import PictureIndex
+from edgecnn.data.picture_index import PictureIndex, has_picture_suffix
 from edgecnn.errors import DataError
 
 _ANSWERS = re.compile(r"submi(ssion|t)|predict|\bpreds?\b|sample_?sub", re.IGNORECASE)
@@ -20,22 +21,39 @@ _SHARD_WORDS = {"part", "batch", "fold", "shard", "chunk"}
 def is_label_table(path: Path) -> bool:
     if not is_csv(path) or holds_pixels(path):
         return False
-    return LabelTable.read(path, PictureIndex(path.parent, picture_names(path.parent))) is not None
+    return LabelTable.read(path, PictureIndex(path.parent)) is not None
 
 
-def read_label_table(path: Path) -> Parts:
+def read_label_table(path: Path, label_column: str | None = None) -> Parts:
     """One table, with the pictures that lie in or under its folder."""
-    pictures = PictureIndex(path.parent, picture_names(path.parent))
-    table = LabelTable.read(path, pictures)
+    pictures = PictureIndex(path.parent)
+    table = LabelTable.read(path, pictures, label_column)
     assert table
+    if label_column and not table.labels():
+        raise no_such_column(path, label_column, table.names)
     if _holds_answers(table):
         raise DataError(f"{path} holds sample answers or predictions, not true labels. Give the table that has those.")
-    return listed_parts({"train": table}, {"train": _split_of(path, path.parent)}, pictures, note_unlisted=False)
+    found = listed_parts({"train": table}, {"train": _split_of(path, path.parent)}, pictures)
+    return _noting(found, *pictures.notes())
 
 
-def read_pictures(folder: Path) -> Parts:
-    """A folder of pictures. Tables in it give the labels, unless class folders do."""
-    pictures = PictureIndex(folder, picture_names(folder))
+def read_pictures(folder: Path, label_column: str | None = None) -> Parts:
+    """A folder of pictures. Their labels are those of class folders, else of tables, else in their names."""
+    pictures = PictureIndex(folder)
+    found = _read_column(pictures, label_column) if label_column else _read_any_labels(pictures)
+    return _noting(found, *pictures.notes())
+
+
+def _read_column(pictures: PictureIndex, label_column: str) -> Parts:
+    if not (tables := _tables_in(pictures, label_column)):
+        raise DataError(f"{pictures.folder} has no table that lists its pictures. Leave --label-column out.")
+    if not (by_tables := _read_tables(tables, pictures)):
+        raise no_such_column(tables[0].path, label_column, tables[0].names)
+    return by_tables
+
+
+def _read_any_labels(pictures: PictureIndex) -> Parts:
+    folder = pictures.folder
     try:
         by_folders = read_folders(folder, pictures.names)
     except DataError:
@@ -47,7 +65,9 @@ def read_pictures(folder: Path) -> Parts:
         by_tables = _read_tables(_tables_in(pictures), pictures)
         if classes and not by_tables and (bare := [*folder.glob("train.csv"), *folder.glob("labels.csv")]):
             raise DataError(f"{bare[0]} has no labels. It needs a row for each picture, with its file and its label.")
-        return by_tables or by_folders
+        # A lone folder such as 'images' or 'train' is no class.
+        is_class = any(own_words(name) or not words_in(name) for name in set(classes.values()))
+        return by_tables or (by_folders if is_class else labelled_by_names(by_folders, pictures.others))
     # Class folders are complete without a table, so one that is broken or about something else does no harm.
     try:
         tables = _tables_in(pictures)
@@ -60,11 +80,11 @@ def read_pictures(folder: Path) -> Parts:
         return _completed(by_folders, by_tables, classes)
     if any(table.names_its_label() for table in tables):
         return _noting(by_tables, f"The labels are those of {tables[0].path.name}, and the folders are no classes.")
-    return _noting(by_folders, f"The folders are the classes. For the labels of {tables[0].path}, give it as --data.")
+    return _noting(by_folders, f"The folders are the classes. For those of {tables[0].path}, give --label-column.")
 
 
-def _noting(found: Parts, note: str) -> Parts:
-    return Parts(found.parts, [*found.notes, note])
+def _noting(found: Parts, *notes: str) -> Parts:
+    return Parts(found.parts, [*found.notes, *notes])
 
 
 def _completed(by_folders: Parts, by_tables: Parts, classes: dict[str, str]) -> Parts:
@@ -78,14 +98,14 @@ def _completed(by_folders: Parts, by_tables: Parts, classes: dict[str, str]) -> 
     return Parts(parts, by_folders.notes)
 
 
-def _tables_in(pictures: PictureIndex) -> list[LabelTable]:
+def _tables_in(pictures: PictureIndex, label_column: str | None = None) -> list[LabelTable]:
     """Those that list pictures: at the top of the folder, however it is wrapped, or else one level down."""
     top = pictures.folder
     while len(within := list(top.glob("[!._]*"))) == 1 and within[0].is_dir() and not within[0].is_symlink():
         top = within[0]
     for pattern in ("[!.~]*.[cCtT][sS][vV]*", "[!._]*/[!.~]*.[cCtT][sS][vV]*"):
         paths = [path for path in sorted(top.glob(pattern)) if is_csv(path) and not _ANSWERS.search(path.name)]
-        found = (LabelTable.read(path, pictures) for path in paths if not holds_pixels(path))
+        found = (LabelTable.read(path, pictures, label_column) for path in paths if not holds_pixels(path))
         tables = [table for table in found if table and not _holds_answers(table) and _is_meant(table, pictures)]
         if tables:
             return tables
@@ -93,13 +113,18 @@ def _tables_in(pictures: PictureIndex) -> list[LabelTable]:
 
 
 def _is_meant(table: LabelTable, pictures: PictureIndex) -> bool:
-    """Whether it is about these pictures, or is named as if it were."""
+    """Whether it is about these pictures, or it or its label column is named as if it were."""
     named = _split_of(table.path, pictures.folder) or "labels" in words_in(table.path.name)
-    return bool(named) or any(map(pictures.find, table.files))
+    return (
+        bool(named)
+        or (table.names_its_label() and any(map(has_picture_suffix, table.files)))
+        or any(map(pictures.find, table.files))
+    )
 
 
 def _holds_answers(table: LabelTable) -> bool:
-    return bool(_ANSWERS.search(table.path.name)) or any(name.lower() == "confidence" for name, _ in table.others)
+    has_confidence = not table.label_column and "confidence" in map(str.lower, table.names)
+    return has_confidence or bool(_ANSWERS.search(table.path.name))
 
 
 def _read_tables(tables: list[LabelTable], pictures: PictureIndex) -> Parts | None:
@@ -107,8 +132,10 @@ def _read_tables(tables: list[LabelTable], pictures: PictureIndex) -> Parts | No
     by_split: dict[SplitName, list[LabelTable]] = defaultdict(list)
     for table in tables:
         by_split[homes[table.path] or "train"].append(table)
-    chosen = {}
-    for split, rivals in by_split.items():
+    chosen: dict[SplitName, LabelTable] = {}
+    for split, rivals in sorted(by_split.items(), key=lambda item: item[0] != "train"):
+        if train := chosen.get("train"):
+            rivals = [table.like(train) for table in rivals]
         # train.csv and labels.csv come before metadata.csv and the like.
         plain = [table for table in rivals if homes[table.path] or "label" in table.path.name.lower()] or rivals
         if len(labelled := [table for table in plain if table.labels()]) > 1:

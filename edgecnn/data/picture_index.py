@@ -1,21 +1,32 @@
-"""Finds the picture that a table's cell names, however much of its path and extension the cell has."""
+"""The pictures in a folder. Finds the one that a table's cell names, however much of its path the cell has."""
 
 import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from edgecnn_runtime.pictures import PICTURE_SUFFIXES
+from edgecnn.data.parts import left_out
+from edgecnn_runtime.pictures import PICTURE_SUFFIXES, find_pictures
+
+_DOCUMENTS = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".txt", ".md", ".json", ".jsonl", ".xml", ".yaml", ".labels")
 
 
 class PictureIndex:
-    def __init__(self, folder: Path, names: list[str]) -> None:
-        self.folder, self.names = folder, names
+    def __init__(self, folder: Path) -> None:
+        others: list[Path] = []
+        self.folder, depth = folder, len(folder.parts)
+        self.names = ["/".join(path.parts[depth:]) for path in find_pictures(folder, others)]
+        self.others = ["/".join(path.parts[depth:]) for path in others]
         self._above = _steps(folder.as_posix())
         self._by_file: dict[str, list[str]] = defaultdict(list)
-        for name in names:
+        for name in self.names:
             file = _steps(name)[-1]
             self._by_file[file].append(name)
             self._by_file[_as_id(file.rpartition(".")[0])].append(name)
+
+    def notes(self) -> list[str]:
+        """On the files that are passed over, and could be pictures."""
+        unknown = [name for name in self.others if not name.lower().endswith(_DOCUMENTS)]
+        return left_out("are hidden, or not pictures of a known format", unknown)
 
     def find(self, cell: str) -> list[str]:
         """The pictures that fit best. There are several where the cell leaves out what tells them apart."""

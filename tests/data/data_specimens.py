@@ -23,11 +23,20 @@ def assert_is_specimen(dataset, split=None):
     np.testing.assert_array_equal(split.pixels(SHAPE), IMAGES[..., None])
 
 
-def error_of(source):
+def error_of(source, label_column=None):
     with pytest.raises(DataError) as raised:
-        open_data(source)
+        open_data(source, label_column)
     assert "\n" not in str(raised.value)
     return str(raised.value)
+
+
+def labels_in(dataset):
+    splits = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+    return {
+        name: {split.name(at): dataset.classes[label] for at, label in enumerate(split.labels)}
+        for name, split in splits.items()
+        if split
+    }
 
 
 def write_idx(path, array):

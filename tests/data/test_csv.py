@@ -108,3 +108,10 @@ def test_table_that_could_be_misread_is_refused(tmp_path, text, cause):
 def test_table_in_another_encoding_asks_for_utf8(tmp_path):
     (tmp_path / "data.csv").write_text(CLEAN, "utf-16")
     assert "Save it as 'CSV UTF-8'" in error_of(tmp_path / "data.csv")
+
+
+def test_label_column_chooses_among_columns_beside_the_pixels(tmp_path):
+    write(tmp_path, text_of([["class", "digit2", *HEADER[1:]], *(["x", *row] for row in BODY)]), "train.csv")
+    write(tmp_path, text_of(row[1:] for row in [HEADER, *BODY]), "test.csv")
+    assert_is_specimen(open_data(tmp_path, "digit2"))
+    assert "no labels in a column 'digit'" in error_of(tmp_path, "digit")

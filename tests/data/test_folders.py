@@ -30,6 +30,9 @@ def classes_in(dataset):
         ("bus/1.png test_tube/1.png train/1.png", {"train": ["bus", "test_tube", "train"]}),
         ("zip/train/a_test/1.png zip/train/b_test/1.png", {"train": ["a_test", "b_test"]}),
         (".22/.22_1.png .NET/1.png .NET/.NET_2.png .NET/._1.png 9mm/1.png", {"train": [".22", ".NET", ".NET", "9mm"]}),
+        ("gloves/1.png masks/1.png no_mask/1.png", {"train": ["gloves", "masks", "no_mask"]}),
+        ("face/1.png face_mask/1.png", {"train": ["face", "face_mask"]}),
+        ("cat/1.avif dog/1.pgm", {"train": ["cat", "dog"]}),
         ("cat/1.png", {"train": ["cat"]}),
         ("unzipped/pets/cat/1.png unzipped/pets/dog/1.png", {"train": ["cat", "dog"]}),
         ("Train/a/1.png Train/b/1.png valid/b/1.png", {"train": ["a", "b"], "validation": ["b"]}),
@@ -47,16 +50,36 @@ def test_splits_and_classes_are_told_apart(tmp_path, pictures, expected):
     ("pictures", "cause"),
     [
         ("train/a/1.png extra/1.png", "both 'train', which looks like a split, and 'extra'"),
+        ("train/1.png eval/1.png", "both 'train', which looks like a split, and 'eval'"),
         ("1.png 2.png thumbnails/1.png", "both in folders, such as 'thumbnails', and beside them"),
         ("train/a/1.png val/a/1.png dev/a/1.png", "both 'dev' and 'val'"),
         ("animals/cat/1.png animals/dog/1.png vehicles/car/1.png", "animals has folders of its own, such as 'cat' and"),
         ("train/site_a/cat/1.png train/site_a/dog/1.png train/site_b/cat/1.png", "either level could be the classes"),
         ("p1/0/1.png p1/1/1.png p2/0/1.png p3/1/1.png", "such as '0' and '1'"),
+        ("images/1.png depth/1.png", "has 'depth' beside 'images'"),
+        ("a/images/1.png a/masks/m1.png b/images/1.png", "has 'masks' beside 'images'"),
         ("train/Cat/1.png test/cat/1.png", "both 'Cat' and 'cat'"),
     ],
 )
 def test_ambiguous_folder_is_refused(tmp_path, pictures, cause):
     assert cause in error_of(write_pictures(tmp_path, *pictures.split()))
+
+
+@pytest.mark.parametrize(
+    ("picture", "mask"),
+    [
+        ("{}/images/1.jpg", "{}/masks/1.png"),
+        ("{}/scan.png", "{}/scan_mask.png"),
+        ("{}/scan (1).png", "{}/scan (1)_mask_2.png"),
+        ("{}/image_1.png", "{}/Mask_1.png"),
+        ("images/{}/1.png", "ground_truth/{}/1_gt.png"),
+    ],
+)
+def test_masks_are_left_out_and_named(tmp_path, picture, mask):
+    dataset = open_data(write_pictures(tmp_path, *(form.format(name) for form in (picture, mask) for name in "ab")))
+    assert classes_in(dataset) == {"train": ["a", "b"]}
+    assert [dataset.train.name(at) for at in (0, 1)] == [picture.format(name) for name in "ab"]
+    assert mask.format("a") in dataset.notes[0]
 
 
 def test_numbered_classes_are_in_numeric_order_with_their_own_pictures(tmp_path):
@@ -88,10 +111,10 @@ def test_what_systems_leave_changes_nothing(tmp_path):
 
 
 def test_everything_else_that_is_left_out_is_named(tmp_path):
-    write_pictures(tmp_path, "a/1.png", "b/1.png", "b/2.ppm", "cover.png", ".com/1.png")
+    write_pictures(tmp_path, "a/1.png", "b/1.png", "b/2.tga", "cover.png", ".com/1.png")
     (tmp_path / "empty").mkdir()
     notes = " ".join(open_data(tmp_path).notes)
-    assert all(name in notes for name in ("b/2.ppm", "cover.png", ".com", "empty holds no pictures"))
+    assert all(name in notes for name in ("b/2.tga", "cover.png", ".com/1.png", "empty holds no pictures"))
 
 
 def test_unreadable_picture_is_named_when_it_is_decoded(tmp_path):
@@ -101,6 +124,12 @@ def test_unreadable_picture_is_named_when_it_is_decoded(tmp_path):
     assert split.take([0]).pixels(SHAPE).shape == (1, *SHAPE)
     with pytest.raises(DataError, match=r"b.1\.png is not a picture"):
         split.pixels(SHAPE)
+
+
+def test_thermal_picture_is_named_and_not_read_as_a_flat_grey(tmp_path):
+    Image.fromarray(29_500 + 100 * np.eye(4, dtype=np.uint16)).save(tmp_path / "warm.png")
+    with pytest.raises(DataError, match=r"warm\.png is a 16-bit picture that uses only 29,500 to 29,600"):
+        open_data(tmp_path).train.pixels(SHAPE)
 
 
 @pytest.mark.parametrize("preprocessing", ["resize", "ink"])

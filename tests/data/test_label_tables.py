@@ -2,7 +2,7 @@
 
 import pytest
 
-from data.data_specimens import error_of, write_pictures
+from data.data_specimens import error_of, labels_in, write_pictures
 from edgecnn.data import open_data
 
 PICTURES = ("train/1.png", "train/2.png", "train/3.png")
@@ -19,15 +19,6 @@ def write(folder, pictures, **tables):
     return folder
 
 
-def labels_in(dataset):
-    splits = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
-    return {
-        name: {split.name(at): dataset.classes[label] for at, label in enumerate(split.labels)}
-        for name, split in splits.items()
-        if split
-    }
-
-
 FORMS = {
     "clean": CLEAN,
     "Windows": "\ufeff" + CLEAN.replace("\n", "\r\n").replace(",", ";"),
@@ -40,6 +31,8 @@ FORMS = {
     "another machine's paths": "a,b\nC:\\me\\train\\1.png,cat\n/kaggle/train/2.png,dog\n../input/train/3.png,cat\n",
     "label first, other names, other order": "Tier,Datei\ndog,2.png\ncat,3.png\ncat,1.png\n",
     "pandas index that also names pictures": ",id,label\n1,2,dog\n2,3,cat\n3,1,cat\n",
+    "row numbers that fit the pictures": "id,path,label\n1,2.png,dog\n2,3.png,cat\n3,1.png,cat\n",
+    "row numbers beside ids": "id,image_id,label\n1,2,dog\n2,3,cat\n3,1,cat\n",
     "pandas' bare array": "0,1\n" + CLEAN.partition("\n")[2],
     "one-hot": "image_id,cat,dog,Unlabeled\n1,1,0,0\n2,0,1,0\n3,1.0,0.0,0\n",
     "one-hot words": "file,cat,dog\n1.png,True,False\n2.png,False,True\n3.png,True,False\n",
@@ -128,6 +121,18 @@ def test_answers_are_never_taken_as_labels(tmp_path, name, table):
         ("file,cat,dog\n" + "1.png,1,0\n" * 9 + "2.png,n/a,1\n", "line 11: 'cat' is 'n/a'"),
         ("file,fur,age\n1.png,a,1\n2.png,a,2\n3.png,b,2\n", "whether 'fur' or 'age' holds the labels"),
         ("file,label,split\n1.png,a,train\n1.png,a,test\n", "Keep it in one split"),
+        ("id,path,label\n1,/drive/photos/2.png,a\n2,/drive/photos/1.png,b\n", "line 2: '/drive/photos/2.png' lies"),
+        ("id,image,label\n1,c4ca-2.png,a\n2,d3d9-1.png,b\n", "line 2: there is no picture 'c4ca-2.png'"),
+        ("nr,shot,label\n1,2,a\n2,3,b\n3,1,a\n", "whether 'nr' or 'shot' names the pictures"),
+        ("left,right,label\n1.png,2.png,a\n2.png,3.png,b\n", "whether 'left' or 'right' names the pictures"),
+        ("file,pet,label_source\n1.png,a,x\n2.png,a,y\n3.png,b,y\n", "Name the column with --label-column"),
+        ("file,label,split\n1.png,a,train\n2.png,b,\n3.png,a,test\n", "line 3: the column 'split' seems"),
+        ("file,label,part\n1.png,a,train\n2.png,b,holdout\n3.png,a,holdout\n", "'holdout' is none"),
+        ("file,label,set\n1.png,a,train\n2.png,b,train\n3.png,a,eval\n", "line 4: the column 'set' seems"),
+        ("file,label,split\n1.png,a,0\n2.png,b,0\n3.png,a,2\n", "'0' is none"),
+        ("file,label,is_valid\n1.png,a,False\n2.png,b,True\n", "the column 'is_valid' seems"),
+        ("file,label,test\n1.png,a,0\n2.png,b,1\n", "the column 'test' seems"),
+        ("file,label,old,new\n1.png,a,train,test\n2.png,b,test,train\n", "splits in both 'old' and 'new'"),
         (CLEAN.replace("dog", "Cat"), "both 'Cat' and 'cat'"),
     ],
 )
@@ -177,3 +182,56 @@ def test_folders_that_only_hold_pictures_are_no_classes_beside_a_table(tmp_path,
 def test_table_labels_a_flat_test_folder_beside_class_folders(tmp_path):
     dataset = open_data(write(tmp_path, "train/a/5.png train/b/6.png test/1.png", test=TEST))
     assert labels_in(dataset) == {"train": {"train/a/5.png": "a", "train/b/6.png": "b"}, "test": {"test/1.png": "b"}}
+
+
+def test_table_of_any_name_whose_pictures_are_missing_is_refused(tmp_path):
+    table = "id,image,label\n1,/upload/c4ca-2.png,a\n2,/upload/d3d9-1.png,b\n"
+    assert "project.csv, line 2" in error_of(write(tmp_path, "1.png 2.png", project=table))
+
+
+def test_pictures_in_a_folder_that_names_no_split_are_not_trained_on_in_silence(tmp_path):
+    write(tmp_path, "train/1.png train/2.png holdout/3.png", labels=CLEAN)
+    assert "line 4: holdout/3.png lies in no split's folder" in error_of(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "table", ["file,kind\n1.png,train\n2.png,bus\n3.png,bus\n", "file,train,bus\n1.png,1,0\n2.png,0,1\n3.png,0,1\n"]
+)
+def test_train_may_be_a_class(tmp_path, table):
+    dataset = open_data(write(tmp_path, "1.png 2.png 3.png", labels=table))
+    assert labels_in(dataset) == {"train": {"1.png": "train", "2.png": "bus", "3.png": "bus"}}
+
+
+def test_other_columns_of_a_test_table_are_no_labels(tmp_path):
+    tables = {"train": "id,site,target\n1,0,0\n2,0,1\n", "test": "id,site\n1,1\n"}
+    assert labels_in(open_data(write(tmp_path, "train/1.png train/2.png test/1.png", **tables))).keys() == {"train"}
+
+
+def test_column_that_is_taken_for_its_content_is_named(tmp_path):
+    write(tmp_path, PICTURES, train="file,size,camera\n1.png,S,a\n2.png,L,a\n3.png,S,b\n")
+    assert "the column 'camera'" in open_data(tmp_path).notes[0]
+    assert open_data(tmp_path, "size").classes == ("L", "S")
+
+
+@pytest.mark.parametrize("place", ["", "train.csv"])
+def test_label_column_is_followed_and_the_source_remembers_it(tmp_path, place):
+    write(tmp_path, PICTURES, train="file,label,Pet / kind\n1.png,a,cat\n2.png,a,dog\n3.png,b,cat\n")
+    dataset = open_data(tmp_path / place, label_column="pet / kind")
+    assert labels_in(dataset) == labels_in(open_data(dataset.source)) == EXPECTED
+    assert "no labels in a column 'pet'" in error_of(tmp_path / place, "pet")
+    assert "'label', 'Pet / kind'" in error_of(tmp_path / place, "pet")
+
+
+def test_label_column_comes_before_class_folders_and_needs_a_table(tmp_path):
+    write(tmp_path, "a/1.png b/2.png")
+    assert "Leave --label-column out" in error_of(tmp_path, "age")
+    assert "Leave --label-column out" in error_of("mnist-sample", "age")
+    assert open_data(write(tmp_path, "", index="file,age\n1.png,3\n2.png,4\n"), "age").classes == ("3", "4")
+
+
+@pytest.mark.parametrize("place", ["", "train.csv"])
+def test_no_picture_beside_a_table_is_passed_over_without_a_word(tmp_path, place):
+    write(tmp_path, [*PICTURES, "train/4.png", "train/5.tga"], train=CLEAN)
+    notes = " ".join(open_data(tmp_path / place).notes)
+    assert "train/4.png" in notes
+    assert "train/5.tga" in notes
