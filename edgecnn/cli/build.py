@@ -6,6 +6,7 @@ from edgecnn.cli.terminal import JsonOption, VerboseOption, messages
 
 def build(
     data: options.Data = None,
+    label_column: options.LabelColumn = None,
     recipe: options.Recipe = None,
     out: options.RunFolder = None,
     backbone: options.Backbone = None,
@@ -34,7 +35,7 @@ def build(
 
     with long_command(verbose) as listener:
         run, result = edgecnn.build(
-            data,
+            options.data_source(data, label_column),
             recipe,
             out,
             quantize=quantize,

@@ -5,6 +5,7 @@ from edgecnn.cli.terminal import JsonOption, VerboseOption, messages, print_json
 def evaluate(
     model: options.ModelOrFile = None,
     data: options.Data = None,
+    label_column: options.LabelColumn = None,
     provider: options.Provider = "cpu",
     report: options.Report = None,
     scale: options.Scale = None,
@@ -26,7 +27,7 @@ def evaluate(
             check_report_path(report)
         score = edgecnn.evaluate(
             model,
-            data,
+            options.data_source(data, label_column),
             scale=scale,
             channels=channels,
             labels=labels,

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from edgecnn.errors import UsageError
 from edgecnn.exporting.options import QUANTIZE, Input
 from edgecnn.training.recipes import RECIPES
 from edgecnn_runtime.card import Preprocessing
@@ -23,6 +24,7 @@ Data = Annotated[
     str | None,
     Option(help="An IDX folder, .npz, CSV, class folders, or mnist-sample, mnist, fashion-mnist or cifar10."),
 ]
+LabelColumn = Annotated[str | None, Option(help="The column of a table in --data that holds the labels.")]
 Force = Annotated[bool, Option("--force", help="Replace a trained model, or the export of another one.")]
 EmbedPictures = Annotated[
     bool, Option("--embed-pictures", help="Put the test pictures into the reference, so that it needs no --data.")
@@ -77,3 +79,14 @@ Mirror = Annotated[
     Option(help="Also train on mirror images, as the mobile recipes do. Never for writing.", rich_help_panel=_TUNING),
 ]
 AverageWeights = Annotated[bool | None, Option(help="Keep a moving average of the weights.", rich_help_panel=_TUNING)]
+
+
+def data_source(data: str | None, label_column: str | None) -> str | None:
+    """--data and --label-column as the one text that the library takes, and that runs and references store."""
+    if label_column is None:
+        return data
+    if data is None:
+        raise UsageError("--label-column names a column of --data. Give --data too.")
+    from edgecnn.data.layouts import source_with_column
+
+    return source_with_column(data, label_column)

@@ -11,6 +11,7 @@ def parity(
     files: Annotated[list[Path], Argument(help="The .tflite and .onnx files, from edgecnn or any other tool.")],
     source: Annotated[Path | None, Option(help="The original: a run folder, .keras, .h5 or SavedModel.")] = None,
     data: options.Data = None,
+    label_column: options.LabelColumn = None,
     reference: Annotated[Path | None, Option(help="In place of --source: the file that export wrote.")] = None,
     max_drop: options.MaxDrop = "0.5%",
     allow_unproven: Annotated[bool, Option("--allow-unproven", help="Exit 0 where there are too few images.")] = False,
@@ -44,7 +45,7 @@ def parity(
         result = edgecnn.check_parity(
             files,
             source,
-            data,
+            options.data_source(data, label_column),
             reference=reference,
             max_drop=max_drop,
             provider=provider,

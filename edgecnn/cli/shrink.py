@@ -10,6 +10,7 @@ from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, results
 def shrink(
     model: options.Model = None,
     data: options.Data = None,
+    label_column: options.LabelColumn = None,
     out: options.RunFolder = None,
     max_size: Annotated[
         int | None, Option(help="Keep the best net whose int8 file has at most this many bytes.")
@@ -37,7 +38,7 @@ def shrink(
     with long_command(verbose) as listener:
         result = edgecnn.shrink(
             model,
-            data,
+            options.data_source(data, label_column),
             out,
             max_size=max_size,
             max_drop=max_drop,

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 def train(
     data: options.Data = None,
+    label_column: options.LabelColumn = None,
     recipe: options.Recipe = None,
     out: options.RunFolder = None,
     backbone: options.Backbone = None,
@@ -42,7 +43,7 @@ def train(
 
     with long_command(verbose) as listener:
         run = edgecnn.train(
-            data,
+            options.data_source(data, label_column),
             recipe,
             out,
             backbone=backbone,

@@ -14,6 +14,11 @@ MISTAKES = {
     "train --recipe egde": "The recipes are: edge",
     "train --data nowhere": "nowhere",
     "train --data junk.npz": "junk.npz",
+    "train --label-column kind": "Give --data",
+    **{
+        f"{start} --data wide.npz --label-column kind": "no columns"
+        for start in ("train", "build", "export run", "eval run", "shrink run", "parity model.onnx --source run")
+    },
     "train --epochs 0": "--epochs",
     "train --seed -1": "--seed",
     "train --resume": "no unfinished training",
