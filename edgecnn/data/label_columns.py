@@ -104,6 +104,10 @@ class LabelTable:
         return [f"The labels are those in the column '{name}' of {self.path.name}. For another, give --label-column."]
 
     @cached_property
+    def _label_names(self) -> set[str]:
+        return set(filter(_names_a_label, self.names))
+
+    @cached_property
     def _label(self) -> Column | None:
         """One-hot columns have no one name."""
         if self.label_column:
@@ -136,7 +140,7 @@ class LabelTable:
             return False
         if words & _SPLIT_NAMES or ("is" in words and split_named_in(name) and len(values) > 1):
             return True
-        has_label = bool(self.label_column) or any(map(_names_a_label, set(self.names) - {name}))
+        has_label = bool(self.label_column) or bool(self._label_names - {name})
         if has_label and _is_split(name) and _are_flags(cells):
             return len(values) > 1
         splits = set(filter(_is_split, values))
