@@ -8,18 +8,21 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.fused.front_end import flat_when_blank, with_front_end
 from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.fused.islands import Converted
 from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.fused.shifts import widen_shifts
 from edgecnn_converters.fused.thin_convolutions import thicken_thin_convolutions
-from edgecnn_converters.graph.ir import Graph
+from edgecnn_converters.graph.ir import Graph, layer_path
 from edgecnn_converters.photo_card import photo_card
 from edgecnn_converters.quantization.quantizer import Quantizer
 from edgecnn_converters.quantization.rounding import WeightScheme
 from edgecnn_converters.source import SourceModel
+from edgecnn_runtime.backends import open_backend
 from edgecnn_runtime.card import Format, ModelCard, seal
+from edgecnn_runtime.errors import first_line
 from edgecnn_runtime.precision import INT8_WEIGHTS, Precision
 
 Activations = Mapping[str, NDArray[Any]]
@@ -66,7 +69,17 @@ class Converter(ABC):
             graph = with_front_end(graph, front_end)
             graph = flat_when_blank(graph) if card.preprocessing == "ink" else graph
             card = photo_card(card)
-        return seal(self._write(graph, card))
+        content = seal(self._write(graph, card))
+        try:
+            open_backend(content).run(np.zeros((1, *card.input_shape), np.uint8))
+        except Exception as error:  # The runtimes' errors share no base class.
+            rare = dict.fromkeys(layer_path(op.setting.output.name) for op in graph.ops() if op.kind == "tensorflow")
+            where = f", probably at or before {', '.join(map(repr, rare))}" if any(rare) else ""
+            raise ConversionError(
+                f"The {plan.precision.title} .{self.format} file that edgecnn made of {self.source.loaded.name} does "
+                f"not run ({first_line(error.__cause__ or error)}). The fault is in edgecnn's conversion{where}."
+            ) from error
+        return content
 
     def _graph(self, plan: Plan) -> FusedGraph:
         if plan.precision.integer_arithmetic:

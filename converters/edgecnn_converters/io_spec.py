@@ -15,7 +15,8 @@ from edgecnn_converters.conventions import InputConvention
 from edgecnn_converters.errors import ConversionError
 from edgecnn_runtime.card import Output, Shape
 
-OutputKind = Literal["probabilities", "logits", "sigmoids"]
+OutputKind = Literal["probabilities", "logits", "sigmoids", "binary logits"]
+"""The last two have a score for each class on its own. A linear unit fitted to 0 and 1 counts as a sigmoid."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class IOSpec:
     @property
     def output(self) -> Output:
         """What `probabilities` returns."""
-        return "sigmoid" if self.output_kind == "sigmoids" and self.outputs > 1 else "softmax"
+        return "sigmoid" if self.output_kind in ("sigmoids", "binary logits") and self.outputs > 1 else "softmax"
 
     def model_input(self, pixels: Any, convention: InputConvention, ops: Any = np) -> Any:
         """From float32 pixels."""
@@ -77,6 +78,11 @@ class IOSpec:
     def probabilities(self, scores: Any, ops: Any = np) -> Any:
         if len(scores.shape) != 2:
             scores = ops.reshape(scores, (-1, self.outputs))
+        if self.output_kind == "binary logits":
+            scores = np.exp(-np.logaddexp(0, -scores)) if ops is np else ops.sigmoid(scores)
+        if self.output_kind == "sigmoids":
+            # A few pictures cannot show that the scores never leave this range.
+            scores = ops.minimum(ops.maximum(scores, 0.0), 1.0)
         if self.outputs == 1:
             # The score is the second class's, as in Keras's binary labels.
             other = scores * 0 if self.output_kind == "logits" else 1 - scores

@@ -16,6 +16,7 @@ from edgecnn_converters.graph.ir import Graph
 from edgecnn_converters.graph.rewrites import simplify
 from edgecnn_converters.io_spec import IOSpec
 from edgecnn_converters.loading import LoadedModel
+from edgecnn_converters.loading.losses import kind_by_loss
 from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.errors import first_line
 
@@ -56,9 +57,12 @@ class SourceModel:
 
 
 def find_io_spec(loaded: LoadedModel, data_shape: tuple[int, int, int] | None) -> IOSpec:
-    return IOSpec.find(
+    io = IOSpec.find(
         loaded.name, loaded.input_shape, lambda batch: loaded.predict(batch.astype(loaded.input_dtype)), data_shape
     )
+    # A tanh unit changes class at 0 whatever its loss, as a logit does.
+    is_linear = loaded.activation == "linear" or (io.output_kind == "logits" and loaded.activation != "tanh")
+    return replace(io, output_kind=kind) if is_linear and (kind := kind_by_loss(loaded.loss, io.outputs)) else io
 
 
 def predict_with(

@@ -70,7 +70,7 @@ def _inspect_source(model: Any, image_size: int | None, allow_code: bool, listen
             if node.kernel is not None
         ),
         constant_bytes=sum(node.value.nbytes for node in nodes if node.value is not None),
-        labels=request.run.labels if request.run else (),
+        labels=request.run.labels if request.run else loaded.labels,
     )
     return Inspection(loaded.name, "tensorflow", _size_of(request.model), contents)
 

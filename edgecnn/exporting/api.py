@@ -12,7 +12,7 @@ from edgecnn.data.labels import LabelsOption
 from edgecnn.data.split_policy import EXPORTING
 from edgecnn.errors import UsageError
 from edgecnn.exporting.earlier_export import reference_as_it_is, request_as_before
-from edgecnn.exporting.options import QUANTIZE, Formats, Input, check_choice
+from edgecnn.exporting.options import QUANTIZE, Formats, Input, check_choice, file_name
 from edgecnn.exporting.plan_file import plan_files
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
@@ -21,8 +21,10 @@ from edgecnn.models.opening import load_original, open_original
 from edgecnn.models.request import ModelRequest
 from edgecnn.models.tensorflow_setup import require_tensorflow
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
-from edgecnn.parity.results import ParityResult
+from edgecnn.parity.results import Check, ParityResult
+from edgecnn_converters.errors import ConversionError
 from edgecnn_runtime.card import Format, ModelCard, Preprocessing
+from edgecnn_runtime.errors import EdgecnnError
 from edgecnn_runtime.precision import PRECISIONS
 
 EXPORTS = Path("exports")
@@ -51,6 +53,7 @@ def export(
     """Export a run, or a saved or live Keras model; by default, the last finished run.
 
     A file that parity rejects is not written: its entry in the result has `shipped` False.
+    One that cannot be made at all is an error, which is raised once the others are written.
     """
     check_choice("format", format, Formats)
     check_choice("quantize", quantize, QUANTIZE)
@@ -116,13 +119,17 @@ def export(
     formats = get_args(Format) if format == "all" else (format,)
     checks = []
     files: dict[Path, bytes] = {}
+    failures: dict[str, Exception] = {}
     for format, input in product(formats, inputs):
-        check, content, plan = job.make(folder, format, input, quantize, budget)
-        checks.append(check)
-        if check.shipped:
-            files |= {check.path: content, **usage_files(check, content), **plan_files(check.path, content, plan)}
-            if c_array and (format, input) == ("tflite", "tensor"):
-                files |= c_sources(folder, content)
+        try:
+            check, content, plan = job.make(folder, format, input, quantize, budget)
+            if check.shipped:
+                sources = c_sources(folder, content) if c_array and (format, input) == ("tflite", "tensor") else {}
+                companions = usage_files(check, content) | plan_files(check.path, content, plan) | sources
+                files |= {check.path: content, **companions}
+            checks.append(check)
+        except Exception as error:  # Whatever goes wrong with one file, the others are still made.
+            failures[file_name(format, input)] = error
 
     if files:
         listener.working("Writing the files")
@@ -132,7 +139,24 @@ def export(
             if not force:
                 earlier.refuse_to_replace(loaded.fingerprint)
             earlier.publish(files, reference, stored, budget, listener)
+    if failures:
+        raise _incomplete(failures, checks) from next(iter(failures.values()))
     return ParityResult(tuple(checks), budget, reference.synthetic, reference.held_out, reference.data)
+
+
+def _incomplete(failures: dict[str, Exception], checks: list[Check]) -> EdgecnnError:
+    """Why some files could not be made, and what became of the others."""
+    sentences = [
+        str(error) if isinstance(error, EdgecnnError) else f"edgecnn failed to make {name}: {error!r}."
+        for name, error in failures.items()
+    ]
+    for check in checks:
+        fate = "was written" if check.shipped else "was not written"
+        sentences.append(f"{check.path} ({check.precision.title}, parity: {check.verdict}) {fate}.")
+    if len(whole := {check.format for check in checks if check.shipped}) == 1:
+        sentences.append(f"--format {whole.pop()} exports that format alone.")
+    kind = next((type(error) for error in failures.values() if isinstance(error, EdgecnnError)), ConversionError)
+    return kind(" ".join(dict.fromkeys(sentences)))
 
 
 def _inputs_for(card: ModelCard, input: Input | None) -> tuple[Input, ...]:

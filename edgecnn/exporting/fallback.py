@@ -11,6 +11,7 @@ from edgecnn.parity.reference import Reference
 from edgecnn.parity.results import Attempt, Check
 from edgecnn.parity.verdict import check_file
 from edgecnn_converters.converter import Plan
+from edgecnn_converters.errors import ConversionError
 from edgecnn_runtime.precision import FLOAT, PRECISIONS, Precision
 
 
@@ -34,10 +35,16 @@ def export_with_fallback(
     attempts = []
     for precision in precisions:
         listener.working(f"Making {path.name} ({precision.title})")
-        if isinstance(found := plan_for(precision), str):
-            attempts.append(Attempt(precision.name, None, "skipped", found))
+        try:
+            if isinstance(found := plan_for(precision), str):
+                attempts.append(Attempt(precision.name, None, "skipped", found))
+                continue
+            plan, content = found, convert(found)
+        except ConversionError as error:
+            if precision == precisions[-1]:
+                raise
+            attempts.append(Attempt(precision.name, None, "skipped", str(error)))
             continue
-        plan, content = found, convert(found)
         listener.working(f"Checking {path.name} ({precision.title})")
         check = check_file(ExportedFile.load(str(path), content), reference, budget)
         attempts.append(Attempt(precision.name, len(content), check.verdict, check.reason))
@@ -57,8 +64,8 @@ def export_with_fallback(
 def _what_to_try_next(precision: Precision) -> str:
     if precision == FLOAT:
         return (
-            "Float differs too, so the cause is not quantization. Check that the model gives the same outputs twice "
-            "(no dropout or augmentation left on), and try the other --format."
+            "Float differs too, so the cause is not quantization. Unless the model answers differently each time "
+            "(dropout or augmentation left on), the fault is in edgecnn's conversion. Try the other --format."
         )
     order = list(PRECISIONS.values())
     higher = order[order.index(precision) + 1]

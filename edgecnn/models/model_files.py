@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from edgecnn.data.split import Pixels
 from edgecnn.files import StrPath
+from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.model import Model
 from edgecnn_converters.batches import batches
 from edgecnn_converters.conventions import RAW_PIXELS, InputConvention, conventions_for
@@ -27,6 +28,8 @@ from edgecnn_runtime.errors import ModelFileError
 from edgecnn_runtime.parallel import default_workers, map_in_order
 from edgecnn_runtime.precision import Precision
 from edgecnn_runtime.preprocessing import find_blanks
+
+_FEW = 32
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -50,6 +53,10 @@ class ModelFile(Model):
 
     def fed_as(self, *conventions: InputConvention) -> Self:
         """Fed like its source, unless it takes plain pixels."""
+        return self
+
+    def read_like(self, original: Predictions) -> Self:
+        """With its scores taken as its source's are."""
         return self
 
     @abstractmethod
@@ -114,6 +121,15 @@ class ForeignFile(ModelFile):
 
     def fed_as(self, *conventions: InputConvention) -> Self:
         return replace(self, conventions=(RAW_PIXELS,) if _takes_plain_pixels(self.backend.input) else conventions)
+
+    def read_like(self, original: Predictions) -> Self:
+        # The source's loss said what bare scores mean. A file has none, so the source's answers say it.
+        if self.io.output_kind == "probabilities":
+            return self
+        kinds: tuple[OutputKind, ...] = (self.io.output_kind, "logits", "binary logits", "sigmoids")
+        readings = (replace(self, io=replace(self.io, output_kind=kind)) for kind in dict.fromkeys(kinds))
+        images, answers = original.images[:_FEW], original.probabilities[:_FEW]
+        return min(readings, key=lambda file: float(np.abs(file.predict(images) - answers).mean().round(4)))
 
     def predict(self, images: Pixels) -> NDArray[np.float32]:
         def run(batch: Pixels) -> Any:

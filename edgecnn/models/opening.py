@@ -1,8 +1,10 @@
 """From a request to a model that is ready to answer."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from edgecnn.errors import DataError
 from edgecnn.listener import Listener
 from edgecnn.models.identify import identify
 from edgecnn.models.model import Model
@@ -45,12 +47,17 @@ def open_original(
     from edgecnn.models.original import Original
     from edgecnn_converters.source import find_io_spec
 
-    io = find_io_spec(loaded, run.input_shape if run else request.data_shape())
+    shape = run.input_shape if run else request.data_shape()
+    if shape is None and loaded.own_size:
+        shape, framing = loaded.own_size
+        preprocessing = preprocessing or (None if framing == "resize" else framing)
+    io = find_io_spec(loaded, shape)
     model = Original(name=loaded.name, io=io, labels=request.labels or (), preprocessing=preprocessing, loaded=loaded)
     if not run:
         takes_integers = "int" in loaded.input_dtype
         conventions = request.conventions or conventions_for("0..255" if takes_integers else None)
-        return identify(replace(model, conventions=conventions), request.dataset, listener)
+        labels = model.labels or _saved_labels(loaded, io.classes, request, listener)
+        return identify(replace(model, conventions=conventions, labels=labels), request.dataset, listener)
     model = replace(
         model,
         conventions=(RAW_PIXELS,),
@@ -62,3 +69,14 @@ def open_original(
     )
     # A run knows its own habits, so only labels that replace its own need the data's word.
     return identify(model, request.dataset if request.labels else None, listener)
+
+
+def _saved_labels(loaded: "LoadedModel", classes: int, request: ModelRequest, listener: Listener) -> tuple[str, ...]:
+    """Where the data calls the classes otherwise, its names are taken, in the order that is measured."""
+    if len(loaded.labels) == len(set(loaded.labels)) == classes:
+        with suppress(DataError):
+            if request.dataset:
+                request.dataset.class_numbers(loaded.labels)
+            listener.note(f"Labels, as saved with the model: {', '.join(loaded.labels)}.")
+            return loaded.labels
+    return ()

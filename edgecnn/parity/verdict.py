@@ -19,7 +19,7 @@ _MOST_CHANGES_LISTED = 100
 def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
     """Is this file the reference's model?"""
     original, others = _recorded_for(file, reference)
-    file = file.fed_as(reference.convention)
+    file = file.fed_as(reference.convention).read_like(original)
     order = [file.labels.index(label) for label in original.labels] if file.card else slice(None)
 
     def answers_of_file(recorded: Predictions) -> Predictions:

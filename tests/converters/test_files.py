@@ -167,8 +167,8 @@ def test_the_photo_front_end_repeats_to_the_byte_in_other_processes():
         "from edgecnn_converters.converter import Plan; from edgecnn_converters.formats import CONVERTERS;"
         "from edgecnn_converters.graph.photo import trace_front_end; from edgecnn_runtime.precision import FLOAT;"
         "net = keras.Sequential([keras.Input((784,)), keras.layers.Dense(2, kernel_initializer='ones')]);"
-        "source = specimens.source_of(net); source = replace(source, card=replace(source.card, source=''));"
-        "front_end = trace_front_end(replace(source.card, preprocessing='ink'));"
+        "source = specimens.source_of(net); card = replace(source.card, source='', preprocessing='ink');"
+        "source, front_end = replace(source, card=card), trace_front_end(card);"
         "print(hashlib.sha256(CONVERTERS['onnx'](source).convert(Plan(FLOAT), front_end)).hexdigest())"
     )
     environments = (os.environ | {"PYTHONHASHSEED": seed} for seed in "12")

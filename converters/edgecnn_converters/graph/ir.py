@@ -74,6 +74,11 @@ def layer_name(node_name: str) -> str:
     return scopes[max(0, len(scopes) - 2)]
 
 
+def layer_path(node_name: str) -> str:
+    """For messages: all between the model and the op, since a layer's function may add scopes of its own."""
+    return "/".join(node_name.split(";")[0].split("/")[1:-1]) or layer_name(node_name)
+
+
 class _HasInputs(Protocol):
     inputs: list[Any]
 

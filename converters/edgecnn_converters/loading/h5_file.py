@@ -9,6 +9,7 @@ import keras
 import numpy as np
 
 from edgecnn_converters.loading.legacy.rebuild import Rebuilt, rebuild
+from edgecnn_converters.loading.losses import loss_text
 from edgecnn_converters.loading.refusal import saved_by
 from edgecnn_converters.loading.screening import screen
 from edgecnn_converters.loading.weights import assign, open_h5
@@ -35,6 +36,7 @@ def read_h5(path: Path, allow_code: bool) -> Any:
         with saved_by(version):
             model = rebuild(config, era := int(version[0]))
             assign_by_name(model, file, era)
+        model.layer.loss = loss_text(json.loads(file.attrs.get("training_config", "{}")).get("loss"))
     return model.layer
 
 

@@ -1,5 +1,6 @@
 """A .keras file: a zip of a config and weights, which Keras 2.12 to 2.15 and Keras 3 each write in their own way."""
 
+import importlib
 import json
 import re
 import tempfile
@@ -13,11 +14,14 @@ import keras
 from edgecnn_converters.loading.functions import revive
 from edgecnn_converters.loading.legacy.layers import TRAINING_ONLY
 from edgecnn_converters.loading.legacy.rebuild import Rebuilt, rebuild
-from edgecnn_converters.loading.refusal import Refusal, saved_by
+from edgecnn_converters.loading.losses import loss_text
+from edgecnn_converters.loading.refusal import Refusal, cause_of, saved_by
 from edgecnn_converters.loading.screening import Config, lacking_code, objects_in, registered, screen
 from edgecnn_converters.loading.weights import LARGEST_BYTES, assign, open_h5
 
 _CONFIG, _METADATA, _WEIGHTS = "config.json", "metadata.json", "model.weights.h5"
+# The packages that Keras itself imports for a file.
+_ADD_ONS = ("keras_hub", "keras_cv", "keras_nlp")
 # The order of the weights of layers that hold layers. HDF5 lists them by the alphabet.
 _INNER_ORDER = ("query", "key", "value", "output", "forward", "backward")
 
@@ -40,8 +44,11 @@ def _read_folder(folder: Path, allow_code: bool) -> Any:
     metadata = json.loads((folder / _METADATA).read_bytes()) if (folder / _METADATA).exists() else {}
     screen(config, allow_code)
     version = metadata.get("keras_version", "")
+    loss = loss_text((config.get("compile_config") or {}).get("loss"))
     with saved_by(version):
-        return from_config_and_weights(config, folder / _WEIGHTS, 2 if version.startswith("2.") else 3, allow_code)
+        net = from_config_and_weights(config, folder / _WEIGHTS, 2 if version.startswith("2.") else 3, allow_code)
+    net.loss = loss
+    return net
 
 
 def from_config_and_weights(config: Config, weights: Path, era: int, allow_code: bool) -> Any:
@@ -67,6 +74,8 @@ def _mend(config: Config) -> dict[str, Any]:
             # Found by our rules and handed to Keras, which would also find functions that download or write files.
             functions[name := f"edgecnn>function{len(functions)}"] = revive(entry, layer)
             entry.update(class_name="function", config=name)
+        elif (package := _package_of(entry)) in _ADD_ONS:
+            _require(package)
         elif _is_users_own(entry):
             raise lacking_code(layer, kind)
         elif isinstance(settings, dict):
@@ -77,8 +86,22 @@ def _mend(config: Config) -> dict[str, Any]:
 
 
 def _is_users_own(entry: Config) -> bool:
-    from_keras = (entry.get("module", "keras") or "").startswith("keras")
-    return not from_keras and not registered(entry.get("registered_name"))
+    return _package_of(entry) != "keras" and not registered(entry.get("registered_name"))
+
+
+def _package_of(entry: Config) -> str:
+    return str(entry.get("module", "keras")).partition(".")[0]
+
+
+def _require(package: str) -> None:
+    try:
+        importlib.import_module(package)
+    except Exception as error:  # One that is installed may still not suit this Keras.
+        raise Refusal(
+            f"is built with {package}, which cannot be imported: {cause_of(error)}. "
+            f"Run `pip install {package.replace('_', '-')}`, in a version that suits Keras {keras.__version__}; "
+            "or export a SavedModel where the model loads, and give that folder."
+        ) from error
 
 
 def _weights_by_layer(file: Any) -> dict[str, list[Any]]:

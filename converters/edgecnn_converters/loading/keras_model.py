@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +11,10 @@ import tensorflow as tf
 
 from edgecnn_converters.loading.batch_size import traced_once
 from edgecnn_converters.loading.loaded import LoadedModel
+from edgecnn_converters.loading.losses import loss_text
 from edgecnn_converters.loading.lowering import lower_function
 from edgecnn_converters.loading.refusal import Refusal
+from edgecnn_runtime.card import Preprocessing, Shape
 
 
 def from_keras(net: Any, name: str, fingerprint: str) -> LoadedModel:
@@ -39,6 +42,9 @@ def from_keras(net: Any, name: str, fingerprint: str) -> LoadedModel:
         call=call_lowered if any(map(_needs_lowering, _layers_in(net))) else call,
         predict=traced_once(lambda batch: _only(net.predict_step((packed(batch),))), image.dtype),
         keras_model=net,
+        loss=loss_text(getattr(net, "loss", None)),
+        activation=_last_activation(net),
+        own_size=_own_size(net) if list(image.shape[1:3]) == [None, None] else None,
     )
 
 
@@ -57,6 +63,7 @@ def from_live_model(net: Any) -> LoadedModel:
     if _mixed_precision_layers(net):
         original, net = net, keras.models.clone_model(net, recursive=True)
         net.set_weights(original.get_weights())
+        net.loss = getattr(original, "loss", None)
     return from_keras(net, net.name, digest.hexdigest()[:16])
 
 
@@ -92,6 +99,30 @@ def _refuse_several(what: str, tensors: list[Any]) -> None:
 def _layers_in(net: Any) -> Iterator[Any]:
     # Private, but the public `layers` stops at wrappers and at layers that hold layers.
     yield from net._flatten_layers()
+
+
+def _layers_in_order(net: Any) -> Iterator[Any]:
+    for layer in net.layers:
+        yield from _layers_in_order(layer) if isinstance(layer, keras.Model) else [layer]
+
+
+def _last_activation(net: Any) -> str:
+    """Empty where other operations may follow it."""
+    while isinstance(net, keras.Model) and getattr(net, "outputs", None):
+        net = net.outputs[0]._keras_history.operation
+    name = getattr(getattr(net, "activation", None), "__name__", "")
+    return name if name != "linear" or hasattr(net, "kernel") else ""
+
+
+def _own_size(net: Any) -> tuple[Shape, Preprocessing] | None:
+    for layer in _layers_in_order(net):
+        if isinstance(layer, keras.layers.Resizing):
+            pads = getattr(layer, "pad_to_aspect_ratio", False)
+            return (layer.height, layer.width, 3), "crop" if layer.crop_to_aspect_ratio else "pad" if pads else "resize"
+        # What these do depends on the size of the picture.
+        if re.search("Conv|Crop|Pool|Padding", type(layer).__name__):
+            break
+    return None
 
 
 def _needs_lowering(layer: Any) -> bool:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from edgecnn_converters.loading.keras_model import from_keras, from_live_model
 from edgecnn_converters.loading.loaded import LoadedModel
 from edgecnn_converters.loading.refusal import Refusal, cause_of
 from edgecnn_converters.loading.saved_model import load_saved_model
+from edgecnn_converters.loading.teachable_machine import labels_beside
 from edgecnn_converters.loading.tf1.files import checkpoint_at, checkpoint_files, read_graph, read_meta_graph
 from edgecnn_converters.loading.tf1.model import load_graph
 from edgecnn_converters.loading.tfjs import read_tfjs, tfjs_files
@@ -41,7 +43,12 @@ def load_model(model: str | os.PathLike[str] | Any, *, allow_code: bool = False)
         kind = f"{type(model).__module__}.{type(model).__name__}"
         raise ModelFileError(f"A {kind} is not a Keras 3 model. Save it, and give the path. {_KINDS}")
     try:
-        return _load_path(name, allow_code) if is_path else from_live_model(model)
+        if not is_path:
+            return from_live_model(model)
+        if "://" in name:
+            raise Refusal("is a remote address, and nothing is ever fetched. Download the model, and give its path.")
+        path = _model_at(Path(name).expanduser().resolve())
+        return replace(_load_path(path, name, allow_code), labels=labels_beside(path))
     except Refusal as refusal:
         raise ModelFileError(f"{name} {refusal}") from refusal
     except PermissionError as error:
@@ -51,10 +58,7 @@ def load_model(model: str | os.PathLike[str] | Any, *, allow_code: bool = False)
         raise ModelFileError(f"{name} cannot be loaded: {cause_of(error)}.{advice}") from error
 
 
-def _load_path(name: str, allow_code: bool) -> LoadedModel:
-    if "://" in name:
-        raise Refusal("is a remote address, and nothing is ever fetched. Download the model, and give its path.")
-    path = _model_at(Path(name).expanduser().resolve())
+def _load_path(path: Path, name: str, allow_code: bool) -> LoadedModel:
     if path.is_dir() and all(file.is_file() for file in _archive_files(path)):
         return from_keras(read_archive(path, allow_code), name, _fingerprint(_archive_files(path)))
     if checkpoint := checkpoint_at(path):

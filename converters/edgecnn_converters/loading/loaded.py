@@ -6,6 +6,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from edgecnn_runtime.card import Preprocessing, Shape
+
 
 @dataclass(frozen=True)
 class LoadedModel:
@@ -22,3 +24,11 @@ class LoadedModel:
     """The answers to one batch as Keras or TensorFlow itself gives them. Exports are held to these."""
     keras_model: Any = None
     """None for a SavedModel or a TensorFlow 1 graph."""
+    loss: str = ""
+    """As `loss_text` gives it."""
+    activation: str = ""
+    """The last layer's, where that is known."""
+    own_size: tuple[Shape, Preprocessing] | None = None
+    """Where a model takes any size: what its `Resizing` layer makes of a picture, and how."""
+    labels: tuple[str, ...] = ()
+    """Those that were saved with it."""

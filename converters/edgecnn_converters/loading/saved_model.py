@@ -1,5 +1,6 @@
 """A SavedModel folder, called through its serving signature."""
 
+import json
 import shutil
 import tempfile
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from tensorflow.core.protobuf import saved_model_pb2
 from edgecnn_converters.loading.batch_size import Call, for_any_batch, in_fixed_batches, traced_once
 from edgecnn_converters.loading.graph_screening import screen_saved_model
 from edgecnn_converters.loading.loaded import LoadedModel
+from edgecnn_converters.loading.losses import loss_text
 from edgecnn_converters.loading.lowering import lower_function, needs_lowering
 from edgecnn_converters.loading.raw_ops import computes_in_16_bits, widened
 from edgecnn_converters.loading.refusal import Refusal
@@ -55,7 +57,15 @@ def load_saved_model(folder: Path, name: str, fingerprint: str, allow_code: bool
     _refuse_randomness(predict, shape)
     if size:
         call = for_any_batch(call, call_lowered, image)
-    return LoadedModel(name, fingerprint, tuple(shape), widened(image.dtype).name, call, predict)
+    return LoadedModel(name, fingerprint, tuple(shape), widened(image.dtype).name, call, predict, loss=_loss_in(folder))
+
+
+def _loss_in(folder: Path) -> str:
+    """Keras 2 noted it, as JSON inside a protocol buffer."""
+    notes = folder / "keras_metadata.pb"
+    text = (notes if notes.is_file() else folder / "saved_model.pb").read_bytes().decode("latin1")
+    _, found, rest = text.partition('"training_config": {"loss": ')
+    return loss_text(json.JSONDecoder().raw_decode(rest)[0]) if found else ""
 
 
 def _graph_in(folder: Path) -> Any:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn_converters.loading.legacy.rebuild import rebuild
+from edgecnn_converters.loading.losses import loss_text
 from edgecnn_converters.loading.refusal import Refusal
 from edgecnn_converters.loading.screening import Config, screen
 from edgecnn_converters.loading.weights import assign
@@ -33,6 +34,7 @@ def read_tfjs(path: Path, allow_code: bool) -> Any:
     for leaf in model.leaves():
         if leaf.layer.weights:
             assign(leaf, [value for name, value in weights if f"/{leaf.name}/" in f"/{name}"])
+    model.layer.loss = loss_text((content["modelTopology"].get("training_config") or {}).get("loss"))
     return model.layer
 
 

@@ -1,4 +1,4 @@
-"""The only module that knows tf2onnx, which converts what has no fused op."""
+"""Calls tf2onnx, which converts what has no fused op."""
 
 import logging
 from collections.abc import Sequence
@@ -9,8 +9,9 @@ import onnx
 from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.fused.islands import Converted
 from edgecnn_converters.fused.ops import Island
-from edgecnn_converters.graph.ir import layer_name
+from edgecnn_converters.graph.ir import layer_path
 from edgecnn_converters.onnx.builder import OPSET, Builder
+from edgecnn_converters.onnx.mending import mend
 from edgecnn_runtime.errors import first_line
 
 
@@ -27,18 +28,19 @@ def to_onnx(function: Any, name: str) -> onnx.ModelProto:
     logger.setLevel(logging.CRITICAL)
     try:
         graph = tfonnx.process_tf_graph(traced.graph, opset=OPSET, input_names=inputs, output_names=outputs)
+        mend(graph, traced.graph)
         model: onnx.ModelProto = optimizer.optimize_graph(graph, optimizers=optimizers).make_model(name)
     except Exception as error:  # tf2onnx raises whatever its handlers do.
         raise ConversionError(f"{name} cannot be converted to ONNX: {first_line(error)}") from error
     finally:
         logger.setLevel(level)
     for node in model.graph.node:
-        refusal = f"{name} cannot be exported to ONNX: its layer '{layer_name(node.name)}'"
+        refusal = f"{name} cannot be exported to ONNX: its layer '{layer_path(node.name)}'"
         # On an op that it lacks, tf2onnx logs, leaves TensorFlow's op in the graph, and returns as if all were well.
         if not onnx.defs.has(node.op_type, OPSET, node.domain):
-            raise ConversionError(f"{refusal} needs the op {node.op_type}.")
+            raise ConversionError(f"{refusal} needs the op {node.op_type}. Replace it.")
         if any(attribute.HasField("g") for attribute in node.attribute):
-            raise ConversionError(f"{refusal} has a loop or a branch.")
+            raise ConversionError(f"{refusal} has a loop or a branch. Replace it.")
     return model
 
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.fused.islands import Converted
 from edgecnn_converters.fused.ops import Island
-from edgecnn_converters.graph.ir import layer_name
+from edgecnn_converters.graph.ir import layer_path
 from edgecnn_converters.tflite.builder import Builder
 from edgecnn_converters.tflite.flatbuffer import is_constant, oldest_runtime, op_of, unpack
 from edgecnn_runtime.errors import first_line
@@ -28,8 +28,8 @@ def to_tflite(function: Any, name: str) -> Any:
         for operation in concrete.graph.get_operations():
             if operation.type in lacking:
                 raise ConversionError(
-                    f"{name} cannot be exported to TFLite: its layer '{layer_name(operation.name)}' needs the op "
-                    f"{operation.type}, which is not built in."
+                    f"{name} cannot be exported to TFLite: its layer '{layer_path(operation.name)}' needs the op "
+                    f"{operation.type}, which is not built in. Replace it."
                 ) from error
         raise ConversionError(f"{name} cannot be converted to TFLite: {first_line(error)}") from error
 

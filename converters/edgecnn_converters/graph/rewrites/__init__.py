@@ -11,16 +11,20 @@ from edgecnn_converters.graph.rewrites.fold_forward import fold_into_layer_after
 from edgecnn_converters.graph.rewrites.gelu import find_gelus
 from edgecnn_converters.graph.rewrites.global_pools import make_global_pools_means
 from edgecnn_converters.graph.rewrites.hard_swish import find_hard_swishes
+from edgecnn_converters.graph.rewrites.idle_clip import drop_clip_after_sigmoid
 from edgecnn_converters.graph.rewrites.input_rounding import drop_input_rounding
 from edgecnn_converters.graph.rewrites.reshapes import make_reshapes_static
+from edgecnn_converters.graph.rewrites.resizing import make_resizes_products
 from edgecnn_converters.graph.rewrites.shared_dense import merge_shared_dense_layers
 from edgecnn_converters.graph.rewrites.splits import make_splits_slices
 
 REWRITES = (
     make_reshapes_static,
+    drop_clip_after_sigmoid,
     make_splits_slices,
     merge_shared_dense_layers,
     make_channels_last,
+    make_resizes_products,
     make_global_pools_means,
     make_dense_layers_plain,
     find_dilations,
