@@ -26,9 +26,16 @@ _SHADOW_CONTRAST = 40.0
 _BRUSH_VOTE = 0.6
 _VOTE_UNIT = 64.0
 _USUAL_LIGHT, _DIMMEST_LIGHT = 180.0, 140.0
+_MOST_UNEVEN = 0.6
+"""The share of a drawing's blocks that may differ from its ground at all."""
+_SAME_INK = 0.75
+"""The share of the strongest mark from which two marks may be of one pen."""
+_LONE_STROKE, _SPECK = 0.12, 16.0
+"""The share of the blocks that one stroke along an edge may cover, and how many a block elsewhere counts for."""
 
 _NARROWEST_PICTURE = 24
 """Pixels between two black bars. Anything narrower is a stroke on black."""
+_THICKEST_STROKE = 16
 _MARGIN = 12
 _CLUTTER_ALLOWANCE = 1.5
 _MOST_CLUTTER = 65.0
@@ -130,13 +137,15 @@ def _without_bars(ops: Any, grey: Tensor) -> tuple[Tensor, Tensor]:
     extent = ops.sum(lit, axis=3, keepdims=True)
     # A padded picture runs from edge to edge. Black on all four sides is the ground.
     spans = ops.max(extent, axis=1, keepdims=True) - (WORKING_SIDE - 1)
-    is_padded = _up_to(ops, ops.minimum(ops.minimum(spans, WORKING_SIDE - extent), extent - _NARROWEST_PICTURE))
+    centre = ops.sum(lit * _POSITIONS, axis=3, keepdims=True) / (extent + _TINY)
+    # A thin bar on one side only is a black stroke along that edge.
+    bars = WORKING_SIDE - extent - _THICKEST_STROKE * _up_to(ops, 2.0 * ops.abs(centre) - 1.0)
+    is_padded = _up_to(ops, ops.minimum(ops.minimum(spans, bars), extent - _NARROWEST_PICTURE))
     # The lines next to a bar may be blended with it.
     pixel = 1.0 - (WORKING_SIDE + 3 - extent) * is_padded / WORKING_SIDE
     if ops is NUMPY_OPS and not is_padded.any():
         return grey, pixel
-    centre = ops.sum(lit * _POSITIONS, axis=3, keepdims=True) * is_padded / (extent + _TINY)
-    sources = _flip(ops, _POSITIONS * pixel + centre)
+    sources = _flip(ops, _POSITIONS * pixel + centre * is_padded)
     return _resample(ops, grey, ops.maximum(1.0 - ops.abs(_POSITIONS - sources), 0.0)), pixel
 
 
@@ -149,9 +158,7 @@ def _lift_from_ground(ops: Any, grey: Tensor) -> Tensor:
     """How far each pixel stands out from the ground, in the polarity in which more stands out."""
     pixels = ops.concatenate([grey, 255.0 - grey], axis=1)
     blocks = _flip(ops, _flipped_maxima(ops, pixels, _BLOCK, stride=_BLOCK))
-    # A table or a vignette reaches a corner, and goes on beyond the edges. A stroke along an edge does neither.
-    corners = pixels[:, :, :: WORKING_SIDE - 1, :: WORKING_SIDE - 1]
-    beyond = 2.0 * ops.max(corners, axis=(2, 3), keepdims=True) - ops.min(corners, axis=(2, 3), keepdims=True)
+    beyond = _level_beyond(ops, blocks, pixels[:, :, :: WORKING_SIDE - 1, :: WORKING_SIDE - 1])
     depths = beyond - blocks
     # Anything narrow is ink. Something wider is ink only where it is too strong for a shadow.
     under_pen = _erase_narrower(ops, depths, beyond, _PEN_WIDTH)
@@ -169,6 +176,26 @@ def _lift_from_ground(ops: Any, grey: Tensor) -> Tensor:
     # Ink takes a share of the light that falls on it, so its difference from the ground counts for more in shade.
     above = (bands - ground) * (_USUAL_LIGHT / ops.maximum(255.0 - ground, _DIMMEST_LIGHT))
     return ops.sum(ops.reshape(above, (-1, 2, WORKING_SIDE, WORKING_SIDE)) * chosen, axis=1, keepdims=True)
+
+
+def _level_beyond(ops: Any, blocks: Tensor, corners: Tensor) -> Tensor:
+    """What lies outside the picture. A table or a vignette reaches a corner and goes on there, and a stroke ends."""
+    lowest = ops.min(corners, axis=(2, 3), keepdims=True)
+    table = 2.0 * ops.max(corners, axis=(2, 3), keepdims=True) - lowest
+    heights = blocks - ops.min(blocks, axis=(2, 3), keepdims=True)
+    # Paper has grain or shade, and a drawing's ground has neither.
+    is_flat = _MOST_UNEVEN * _BLOCKS**2 - ops.sum(_up_to(ops, heights), axis=(2, 3), keepdims=True)
+    if ops is NUMPY_OPS and not ((table > lowest) & (is_flat > 0)).any():
+        return table
+    marks = _up_to(ops, heights - ops.max(heights, axis=(2, 3), keepdims=True) * _SAME_INK)
+    at_edge = _erase_narrower(ops, 1.0 - marks, 1.0, _PEN_WIDTH)
+    near = _flip(ops, _flipped_maxima(ops, _pad(ops, at_edge, 1), 3))
+    # A character keeps clear of a table. So what is at the edge must join other ink, or be a thin stroke on its own.
+    joins = ops.max(near * (marks - at_edge), axis=(2, 3), keepdims=True)
+    others = _up_to(ops, heights - _NOISE - 255.0 * near)
+    is_alone = _LONE_STROKE * _BLOCKS**2 - ops.sum(at_edge + others * _SPECK, axis=(2, 3), keepdims=True)
+    is_stroke = _up_to(ops, ops.minimum(is_flat, ops.maximum(joins, is_alone)))
+    return table - (table - lowest) * is_stroke
 
 
 def _erase_narrower(ops: Any, depths: Tensor, beyond: Tensor, width: int) -> Tensor:

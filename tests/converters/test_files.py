@@ -228,7 +228,7 @@ def test_the_default_recipe_fits_its_size_limits(digit_exports):
     for format in CONVERTERS:
         tensor, photo = ((digit_exports / f"{name}.{format}").stat().st_size for name in ("model", "model.photo"))
         assert tensor <= 50_000
-        assert photo <= tensor + 20_000
+        assert photo <= tensor + 24_000
 
 
 def test_the_tiny_recipe_fits_into_11_kb_of_onnx():

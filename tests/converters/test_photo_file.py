@@ -23,6 +23,8 @@ SCENES = {
     "plain": {},
     "chalk": {"pen": "white", "ground": "black"},
     "at the top": {"corner": (90, 9)},
+    "into a top corner": {"corner": (2, 2)},
+    "into a bottom corner": {"corner": (172, 120)},
     "wide": {"canvas": (660, 300), "corner": (400, 60)},
     "tall": {"canvas": (300, 660), "corner": (90, 100), "ground": "silver"},
     "small": {"canvas": (1200, 1200), "corner": (900, 900), "size": 96},

@@ -16,6 +16,12 @@ from specimens import ROOT
 DIGITS = ROOT / "examples/mnist/model.photo.tflite"
 SEVEN_PHOTO = ROOT / "examples/mnist/seven.jpg"
 SEVEN = [(0.3, 0.25), (0.7, 0.25), (0.45, 0.8)]
+INTO_CORNERS = {
+    "7 in a top corner": [(0.01, 0.01), (0.4, 0.01), (0.15, 0.55)],
+    "2 in a bottom corner": [(0.62, 0.6), (0.75, 0.5), (0.9, 0.55), (0.88, 0.7), (0.6, 0.99), (0.99, 0.99)],
+    "1 down the side": [(0.01, 0.35), (0.01, 0.99)],
+    "7 that fills the pad": [(0.01, 0.01), (0.99, 0.01), (0.35, 0.99)],
+}
 COLOURS = ("<b>red</b>", 'gr"}een', "bleu été")
 SMALL_PHONE = {"viewport": {"width": 375, "height": 553}, "has_touch": True, "is_mobile": True}
 

@@ -9,6 +9,7 @@ from PIL import Image
 from pages.sites import (
     COLOURS,
     DIGITS,
+    INTO_CORNERS,
     SEVEN_PHOTO,
     SMALL_PHONE,
     choose,
@@ -76,6 +77,12 @@ def test_a_drawing_is_answered_and_clear_forgets_it(desktop, digits):
     desktop.click("#clear")
     assert (desktop.inner_text("#label"), desktop.is_visible("#seen")) == ("", False)
     assert pad_colour(desktop, 0.5, 0.25) == WHITE
+
+
+@pytest.mark.parametrize("drawing", INTO_CORNERS)
+def test_a_stroke_into_a_corner_is_ink(desktop, digits, drawing):
+    draw(ready(desktop, digits), INTO_CORNERS[drawing])
+    assert shown(desktop, "sure")[0] == drawing[0]
 
 
 def test_a_selection_across_the_pad_does_not_stop_drawing(desktop, digits):

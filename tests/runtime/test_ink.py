@@ -32,6 +32,11 @@ def with_specks(image):
     return image
 
 
+def bordered(width):
+    """A ground without grain, as a scanner or an overexposed photo gives."""
+    return Image.fromarray(np.where(width > COLUMNS, 30, 255).astype(np.uint8)).convert("RGB")
+
+
 SCENES = {
     **{name: lambda shape, ground=ground: draw(shape, width=4, ground=ground) for name, ground in GROUNDS.items()},
     "chalk": lambda shape: draw(shape, pen="white", ground="darkgreen"),
@@ -48,6 +53,11 @@ SCENES = {
     "along the top": lambda shape: draw(shape, box=(80, 4, 230, 154), width=12),
     "along the bottom": lambda shape: draw(shape, box=(80, 147, 230, 297), width=12),
     "cut by the side": lambda shape: draw(shape, box=(-2, 80, 148, 230), width=12),
+    "drawn into a top corner": lambda shape: draw(shape, box=(2, 4, 150, 150), width=12),
+    "drawn into a bottom corner": lambda shape: draw(shape, box=(150, 150, 299, 297), pen="white", ground="navy"),
+    "filling the pad": lambda shape: draw(shape, box=(3, 3, 296, 296), width=13, pen="blue"),
+    "faint, beside a scanner's border": lambda shape: draw(shape, pen="silver", ground=bordered(10)),
+    "beside a scanner's border": lambda shape: draw(shape, ground=bordered(10)),
     "sliver of a table": lambda shape: draw(shape, width=3, ground=GROUNDS["sliver of a table"]),
     "specks": lambda shape: with_specks(draw(shape, box=(110, 110, 190, 190), width=5)),
 }
@@ -93,10 +103,16 @@ def test_a_ring_of_five_pixels_keeps_its_hole():
     assert pixels[14, 14] < 40 and pixels.max() > 200
 
 
-def test_a_straight_stroke_at_the_side_is_not_blank():
+@pytest.mark.parametrize(("top", "bottom"), [(60, 240), (100, 300), (0, 300)])
+def test_a_straight_stroke_at_the_side_is_not_blank(top, bottom):
     picture = Image.new("L", (300, 300), "white")
-    ImageDraw.Draw(picture).line([5, 60, 5, 240], "black", 12)
+    ImageDraw.Draw(picture).line([5, top, 5, bottom], "black", 12)
     assert prepare(picture, (28, 28, 1), "ink")[6:22, 14].min() > 200
+    assert through_the_photo_file(picture)[6:22, 14].min() > 200
+
+
+def test_a_wide_band_is_a_table_even_on_a_flat_ground():
+    assert not prepare(bordered(40), (28, 28, 1), "ink").any()
 
 
 @pytest.mark.parametrize("picture", [*GROUNDS.values(), Image.new("L", (1, 1)), Image.new("RGBA", (50, 50))])
