@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The whole way from training to a served file, and whatever leans hardest on a library's version.
 MAIN_JOB := tests/cli/test_whole_way.py tests/converters/loading tests/converters/test_files.py \
-	tests/exporting/test_companions.py tests/formats tests/runtime tests/serving tests/training/test_pretrained.py
+	tests/exporting/test_companions.py tests/formats tests/runtime tests/serving tests/training/test_pretrained.py \
+	tests/training/test_weights.py tests/converters/test_resampling.py
 
 .PHONY: demo test test-lowest lint
 
