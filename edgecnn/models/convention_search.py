@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edgecnn.data import Split
 from edgecnn.metrics.scores import is_near_chance
-from edgecnn.models.label_order import LabelOrder, Order
+from edgecnn.models.label_order import LabelOrder, Order, log_likelihoods
 from edgecnn.models.model import Model
 from edgecnn_converters.conventions import InputConvention
 
@@ -18,11 +18,9 @@ _FIRST_ROUND = 16
 _MOST_PICTURES = 4_000
 # 600 pictures of 224x224.
 _MOST_PIXELS = 30_000_000
-# Enough to believe that two conventions answer alike, or that nothing speaks against the expected label order.
+# Enough to believe that two conventions answer alike, or a label order that the pictures only support.
 _ENOUGH_PICTURES = 250
 _SHARPNESSES = 2.0 ** np.arange(-4, 5)
-# Wrong labels would otherwise decide a loss.
-_LABEL_NOISE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,7 +114,7 @@ def race(model: Model, pictures: Split, classes: int, expected: Sequence[Order])
         best = trials[0]
         rivals = [trial for trial in trials[1:] if not trial.answers_like(best)]
         has_enough = done >= max(_ENOUGH_PICTURES, 4 * classes)
-        order_is_settled = best.labels.evidence == "clear" or (has_enough and best.labels.evidence == "weak")
+        order_is_settled = best.labels.evidence == "clear" or (has_enough and best.labels.evidence == "supported")
         if is_last or (order_is_settled and not rivals and (has_enough or len(trials) == 1)):
             return [best, *rivals]
 
@@ -134,9 +132,7 @@ def _in_racing_order(pictures: Split, count: int, classes: int) -> Split:
 
 
 def _losses(scores: NDArray[np.float64], target: NDArray[np.intp]) -> NDArray[np.float64]:
-    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
-    likelihood = powers[np.arange(len(target)), target] / powers.sum(axis=1)
-    return np.asarray(-np.log(likelihood * (1 - _LABEL_NOISE) + _LABEL_NOISE / scores.shape[1]))
+    return -log_likelihoods(scores)[np.arange(len(target)), target]
 
 
 def _z_score(gains: NDArray[np.float64], least_total: float) -> float:

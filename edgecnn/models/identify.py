@@ -22,13 +22,16 @@ _SCALE_ADVICE = "Give --scale: 0..1, 0..255, -1..1, caffe, torch, l2, or MEAN/DE
 _INK_GAIN = 0.2
 
 
-def identify(model: AnyModel, dataset: Dataset | None, listener: Listener) -> AnyModel:
-    """The model with nothing left open. It raises rather than guess."""
+def identify(model: AnyModel, dataset: Dataset | None, listener: Listener, names_matter: bool = True) -> AnyModel:
+    """The model with nothing left open. It raises rather than guess.
+
+    Unless `names_matter`, as in comparing two models' outputs, the usual label order stands until it is spoken against.
+    """
     model = _checked(model)
     # Training pictures where there are any: test data is kept for the verdict.
     pictures = dataset and (dataset.train or dataset.held_out)
     if dataset and pictures and dataset.classes:
-        model = _measured(model, dataset, pictures, listener)
+        model = _measured(model, dataset, pictures, listener, names_matter)
     else:
         model = _assumed(model)
     if model.preprocessing is None and dataset and pictures:
@@ -67,7 +70,7 @@ def _assumed(model: AnyModel) -> AnyModel:
     return replace(model, conventions=model.conventions[:1], labels=labels)
 
 
-def _measured(model: AnyModel, dataset: Dataset, pictures: Split, listener: Listener) -> AnyModel:
+def _measured(model: AnyModel, dataset: Dataset, pictures: Split, listener: Listener, names_matter: bool) -> AnyModel:
     listener.working("Finding how the model wants its pictures")
     classes, outputs = dataset.classes, model.io.classes
     namings = [model.labels] if model.labels else likely_orders(classes, outputs)
@@ -89,12 +92,12 @@ def _measured(model: AnyModel, dataset: Dataset, pictures: Split, listener: List
     if best.near_chance:
         raise near_chance_error(model.name, best.accuracy, dataset.source)
     convention = _convention_of(model, trials)
-    labels = _labels_of(model, best, namings, expected)
+    labels = _labels_of(model, best, namings, expected, names_matter)
     if len(candidates.conventions) > 1:
         channels = ", RGB" if model.io.shape[2] == 3 and not convention.bgr else ""
         listener.note(f"Input scaling: {convention}{channels}, measured on {len(best.correct):,} pictures.")
     if not model.labels:
-        how = "confirmed by" if best.labels.evidence == "clear" else "in the usual order, which fits"
+        how = "taken in the usual order, but not confirmed by" if best.labels.evidence == "weak" else "confirmed by"
         listener.note(f"Outputs, {how} the data: {_mapping(labels)}.")
     return replace(model, conventions=(convention,), labels=labels)
 
@@ -129,12 +132,15 @@ def _convention_of(model: Model, trials: list[Trial]) -> InputConvention:
     return best.convention
 
 
-def _labels_of(model: Model, trial: Trial, namings: list[tuple[str, ...]], expected: list[Order]) -> tuple[str, ...]:
+def _labels_of(
+    model: Model, trial: Trial, namings: list[tuple[str, ...]], expected: list[Order], names_matter: bool
+) -> tuple[str, ...]:
     found = trial.labels
-    if found.expected is not None and (model.labels or found.evidence != "unclear"):
+    in_doubt = found.evidence == "unclear" or (found.evidence == "weak" and names_matter)
+    if found.expected is not None and (model.labels or not in_doubt):
         return namings[found.expected]
     # Outputs that the data has no class for keep their order among the places that are left.
-    placed = {int(output): namings[0][usual] for output, usual in zip(found.order, expected[0], strict=True)}
+    placed = {int(output): namings[0][usual] for output, usual in zip(found.likeliest, expected[0], strict=True)}
     others = (label for label in namings[0] if label not in placed.values())
     labels = tuple(placed[output] if output in placed else next(others) for output in range(model.io.classes))
     if model.labels:
@@ -142,7 +148,7 @@ def _labels_of(model: Model, trial: Trial, namings: list[tuple[str, ...]], expec
             f"The data contradicts the order of the labels given for {model.name}. The order that fits is: "
             f"{_mapping(labels)}. Correct --labels, or leave it out."
         )
-    if found.evidence == "unclear" or len(placed) < len(labels):
+    if in_doubt or len(placed) < len(labels):
         raise DataError(
             f"The pictures do not show clearly which output of {model.name} is which class. The likeliest order is: "
             f"{_mapping(labels)}. Give the true one as --labels, or more pictures of each class."

@@ -15,6 +15,11 @@ Order = NDArray[np.intp]
 
 # In standard errors: by how much an order that nobody suggested must beat each exchange of two classes.
 _CLEAR = 2.5
+# As a log-likelihood ratio, 20 to 1: by how much an expected order must beat each exchange of two outputs.
+_SUPPORT = 3.0
+_SHARPNESSES = 2.0 ** np.arange(-4, 6)
+# Wrong labels would otherwise decide a likelihood.
+_LABEL_NOISE = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,14 +27,15 @@ class LabelOrder:
     order: Order
     expected: int | None
     """Which of the expected orders this is. None if the pictures contradict them all."""
-    evidence: Literal["clear", "weak", "unclear"]
-    """A weak order is an expected one that the pictures neither confirm nor speak against."""
+    evidence: Literal["clear", "supported", "weak", "unclear"]
+    """Only an expected order can be supported, or weak: the pictures neither support that nor speak against it."""
+    likeliest: Order
 
     @classmethod
     def find(
         cls, log_probabilities: NDArray[np.float64], truth: NDArray[np.int64], classes: int, expected: Sequence[Order]
     ) -> Self:
-        """`expected` is the orders that the user or custom suggests. They stand until the pictures contradict them."""
+        """`expected` is the orders that the user or custom suggests, which need less evidence than any other."""
         seen, rows = np.unique(truth, return_inverse=True)
         # A soft confusion matrix: it also places a class that never wins, and ignores a bias towards an output.
         confusion = np.stack([log_probabilities[truth == number].mean(axis=0) for number in seen])
@@ -41,10 +47,32 @@ class LabelOrder:
         against = [_evidence_against(order, best, log_probabilities, truth) for order in expected]
         if against and min(against) < 1:
             chosen = int(np.argmin(against))
-            if min(against) > 0.5:
-                return cls(expected[chosen], chosen, "unclear")
-            return cls(expected[chosen], chosen, "clear" if is_clear and (expected[chosen] == best).all() else "weak")
-        return cls(best, None, "clear" if is_clear else "unclear")
+            order = expected[chosen]
+            support, is_best = _least_support(log_probabilities, order[truth]), (order == best)[seen].all()
+            if is_best and support >= _SUPPORT:
+                return cls(order, chosen, "clear" if is_clear else "supported", order)
+            # The more exchanges there are, the further chance alone favours one of them.
+            if is_best or support > -_SUPPORT - math.log(math.comb(confusion.shape[1], 2)):
+                return cls(order, chosen, "unclear" if min(against) > 0.5 else "weak", best)
+        return cls(best, None, "clear" if is_clear else "unclear", best)
+
+
+def log_likelihoods(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of each output, from logits."""
+    powers = np.exp(scores - scores.max(axis=1, keepdims=True))
+    shares = powers / powers.sum(axis=1, keepdims=True)
+    return np.asarray(np.log(shares * (1 - _LABEL_NOISE) + _LABEL_NOISE / scores.shape[1]))
+
+
+def _least_support(scores: NDArray[np.float64], target: NDArray[np.intp]) -> float:
+    """How much likelier the labels are than with any two outputs exchanged, at the mildest temperature that fits."""
+    rows = np.arange(len(target))
+    fits = np.array([log_likelihoods(scores * sharpness)[rows, target].sum() for sharpness in _SHARPNESSES])
+    tempered = log_likelihoods(scores * _SHARPNESSES[np.argmax(fits >= fits.max() - 0.5)])
+    leads = np.zeros((scores.shape[1],) * 2)
+    np.add.at(leads, target, tempered[rows, target, np.newaxis] - tempered)
+    np.fill_diagonal(leads, np.inf)
+    return float((leads + leads.T)[np.unique(target)].min())
 
 
 def _least_lead(scores: NDArray[np.float64], truth: NDArray[np.intp]) -> float:

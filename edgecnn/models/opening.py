@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 from edgecnn.errors import DataError
 from edgecnn.listener import Listener
 from edgecnn.models.identify import identify
-from edgecnn.models.model import Model
-from edgecnn.models.model_files import is_model_file, open_model_file
+from edgecnn.models.model_files import ModelFile, is_model_file, open_model_file
 from edgecnn.models.request import ModelRequest
 from edgecnn.models.tensorflow_setup import require_tensorflow
 from edgecnn_converters.conventions import RAW_PIXELS, conventions_for
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
     from edgecnn_converters.loading import LoadedModel
 
 
-def open_model(request: ModelRequest, provider: Provider, listener: Listener) -> Model:
+def open_model(request: ModelRequest, provider: Provider, listener: Listener) -> "ModelFile | Original":
     """An original or a file, whichever the request names."""
     if not is_model_file(request.model):
         return open_original(request, None, listener)
@@ -40,7 +39,12 @@ def load_original(request: ModelRequest, listener: Listener) -> "LoadedModel":
 
 
 def open_original(
-    request: ModelRequest, preprocessing: Preprocessing | None, listener: Listener, loaded: "LoadedModel | None" = None
+    request: ModelRequest,
+    preprocessing: Preprocessing | None,
+    listener: Listener,
+    loaded: "LoadedModel | None" = None,
+    *,
+    names_matter: bool = True,
 ) -> "Original":
     """With no `preprocessing`, it is the run's, or is chosen by measurement."""
     run, loaded = request.run, loaded or load_original(request, listener)
@@ -57,7 +61,7 @@ def open_original(
         takes_integers = "int" in loaded.input_dtype
         conventions = request.conventions or conventions_for("0..255" if takes_integers else None)
         labels = model.labels or _saved_labels(loaded, io.classes, request, listener)
-        return identify(replace(model, conventions=conventions, labels=labels), request.dataset, listener)
+        return identify(replace(model, conventions=conventions, labels=labels), request.dataset, listener, names_matter)
     model = replace(
         model,
         conventions=(RAW_PIXELS,),

@@ -13,6 +13,7 @@ from PIL import Image
 import edgecnn
 from edgecnn.data import open_data
 from edgecnn.errors import DataError, UsageError
+from edgecnn.models.label_order import LabelOrder
 from edgecnn_runtime import Classifier, EdgecnnError
 from specimens import command, write_folders
 
@@ -111,6 +112,33 @@ def test_an_order_that_the_pictures_do_not_show_is_asked_for():
     model.layers[-1].set_weights([kernel, bias])
     with pytest.raises(DataError, match="do not show clearly which output"):
         edgecnn.evaluate(model, "data.npz")
+
+
+def test_the_usual_order_stands_only_where_the_pictures_support_it():
+    """Ten classes, of which 3 and 5 are hard to tell apart, as cats and dogs are."""
+    random, usual, exchanged = np.random.default_rng(0), np.arange(10), np.array([0, 1, 2, 5, 4, 3, 6, 7, 8, 9])
+    means = 3.0 * np.eye(10)
+    means[[3, 5], [5, 3]] = 2.2
+
+    def stands(order, each):
+        truth = np.repeat(usual, each)
+        logits = 3 * (means[truth] + random.normal(size=(len(truth), 10)))[:, order]
+        found = LabelOrder.find(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True), truth, 10, [usual])
+        return found.expected == 0 and found.evidence in ("clear", "supported")
+
+    assert max(sum(stands(exchanged, each) for _ in range(200)) for each in (3, 10)) <= 6
+    assert sum(stands(usual, 25) for _ in range(100)) >= 95
+
+
+def test_two_outputs_that_no_picture_tells_apart_are_asked_for_though_the_order_is_usual():
+    model, _, _ = authors_model("0..1")
+    kernel, bias = model.layers[-1].get_weights()
+    kernel[:, 3], bias[3] = kernel[:, 0], bias[0]
+    model.layers[-1].set_weights([kernel, bias])
+    with pytest.raises(DataError, match="do not show clearly which output"):
+        edgecnn.export(model, "onnx", data="data.npz", out="out")
+    (check,) = edgecnn.export(model, "onnx", quantize="none", data="data.npz", labels=NAMES, out="out").exports
+    assert edgecnn.check_parity(check.path, model, "data.npz", labels=NAMES).verdict == "pass"
 
 
 def test_conventions_that_answer_alike_raise_no_question_and_others_do():
