@@ -1,6 +1,7 @@
 """Small models and data for the tests of export and parity, and a way to call the command line."""
 
 import json
+import re
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import keras
 import numpy as np
 from keras import layers
+from PIL import Image
 from typer.testing import CliRunner
 
 from edgecnn.cli import app
@@ -16,6 +18,7 @@ from edgecnn.metrics.predictions import Predictions
 from edgecnn_converters.conventions import InputConvention
 from edgecnn_converters.loading import load_model
 from edgecnn_converters.source import SourceModel, find_io_spec
+from edgecnn_runtime import Classifier
 from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.pixels import array_to_image
 
@@ -47,6 +50,27 @@ def predictions_of(probabilities, truth=None, labels=None):
     images = np.arange(count, dtype=np.uint32).view(np.uint8).reshape(count, 2, 2, 1)
     labels = labels or tuple(map(str, range(classes)))
     return Predictions(labels, split_of(images, truth), images, probabilities.astype(np.float32), np.zeros(count, bool))
+
+
+def wiring_check_of(file):
+    """The note's picture, its probabilities and its tolerance."""
+    note, picture = Path(f"{file}.md").read_text(), np.atleast_3d(Image.open(f"{file}.png"))
+    listed = np.array(re.findall(r"\| (\d\.\d{4}) \|", note), float)
+    return picture, listed, float(re.search(r"to within ([\d.]*\d)", note)[1])
+
+
+def mistakes_shown(file):
+    """Those that miss the note's probabilities by three times its tolerance."""
+    picture, listed, tolerance = wiring_check_of(file)
+    wrong = {
+        "BGR": picture[..., ::-1],
+        "transposed": np.swapaxes(picture, 0, 1),
+        "upside-down": np.flipud(picture),
+        "planar": np.moveaxis(picture, 2, 0),
+        "scaled": picture / 255,
+    }
+    outputs = Classifier(file).run(np.stack([given.reshape(picture.shape) for given in wrong.values()]).astype("u1"))
+    return {name for name, output in zip(wrong, outputs, strict=True) if np.abs(output - listed).max() >= 3 * tolerance}
 
 
 def with_random_weights(model):

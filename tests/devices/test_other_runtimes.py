@@ -13,6 +13,7 @@ import edgecnn
 from converters.test_photo_file import hard_pictures
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn_runtime import Classifier
+from specimens import mistakes_shown, wiring_check_of
 
 NOT_INSTALLED = "it is not installed: see .ci/install-runtimes"
 # Emulators take seconds to start, so they get the files whose integer kernels are in question.
@@ -35,6 +36,8 @@ def test_another_runtime_gives_the_hosts_answers(digit_exports, name, file):
     same, tried = agreement(RUNTIMES[name], digit_exports / file, count)
     # This briefly trained net has a few near ties, which one step of rounding can turn.
     assert same >= tried - 1 == count - 1
+    picture, listed, tolerance = wiring_check_of(digit_exports / file)
+    np.testing.assert_allclose(RUNTIMES[name].run(digit_exports / file, picture[None])[0], listed, atol=tolerance)
 
 
 @pytest.fixture
@@ -60,6 +63,9 @@ def test_the_gpu_runs_a_mobilenet(gpu, outside, tmp_path):
     model, data = outside / "backbones/flowers_mobilenet_v2.keras", outside / "photos/flowers/val"
     edgecnn.export(model, data=data, format="tflite", quantize="int8-weights", out=tmp_path)
     assert agreement(gpu, tmp_path / "model.tflite", 10) == (10, 10)
+    picture, listed, tolerance = wiring_check_of(tmp_path / "model.tflite")
+    np.testing.assert_allclose(gpu.run(tmp_path / "model.tflite", picture[None])[0], listed, atol=tolerance)
+    assert len(mistakes_shown(tmp_path / "model.tflite")) == 5
 
 
 def test_mediapipe_opens_the_photo_file_as_it_is(digit_exports, tmp_path):

@@ -6,8 +6,10 @@ import subprocess
 import zipfile
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
+from keras import layers
 from other_runtimes import FILES
 from PIL import Image
 
@@ -16,7 +18,7 @@ from edgecnn.errors import OutputError, UsageError
 from edgecnn_converters.tflite.flatbuffer import unpack
 from edgecnn_converters.tflite.micro import has_micro
 from edgecnn_runtime import Classifier
-from specimens import command, json_of, striped_pictures
+from specimens import command, json_of, mistakes_shown, striped_pictures, wiring_check_of
 
 LABELS = ['say "hi" \\', "??/ */ `x` | <b>", "猫1", "two\nlines"]
 MAIN = """
@@ -58,10 +60,23 @@ def test_the_notes_code_gives_the_notes_figures_and_wrong_wiring_does_not(digit_
     monkeypatch.chdir(digit_exports)
     note, variables = Path(f"{name}.md").read_text(), {}
     exec(re.search(r"```python\n(.*?)```", note, re.S)[1], variables)
-    listed = np.array(re.findall(r"\| (\d\.\d{4}) \|", note), float)
-    np.testing.assert_allclose(variables["probabilities"], listed, atol=1e-3)
-    transposed = np.ascontiguousarray(variables["image"].transpose(0, 2, 1, 3))
-    assert np.abs(Classifier(name).run(transposed) - listed).max() > 0.2
+    np.testing.assert_allclose(variables["probabilities"], wiring_check_of(name)[1], atol=1e-3)
+    assert mistakes_shown(name) >= {"transposed", "upside-down", "scaled"}
+
+
+def test_a_colour_models_wiring_check_shows_every_mistake(micro_folder):
+    assert len(mistakes_shown(micro_folder / "model.tflite")) == 5
+
+
+def test_a_note_does_not_claim_a_mistake_that_no_picture_shows(tmp_path):
+    """The model reads the mean colour alone."""
+    model = keras.Sequential([keras.Input((8, 12, 3)), layers.GlobalAveragePooling2D(), layers.Dense(3, "softmax")])
+    model.layers[-1].set_weights([5 * np.eye(3), np.zeros(3)])
+    (check,) = edgecnn.export(model, "onnx", quantize="none", scale="0..1", out=tmp_path).exports
+    note = Path(f"{check.path}.md").read_text()
+    assert mistakes_shown(check.path) == {"BGR", "planar", "scaled"}
+    assert "look for BGR, or planar channels (CHW), or values scaled to 0..1." in note
+    assert "to show a transposed picture, or an upside-down picture." in note
 
 
 @pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")

@@ -1,7 +1,6 @@
 """The `mobile` recipes: on a made-up backbone in timm's layout, and with EDGECNN_TEST_WEIGHTS on the real ones."""
 
 import os
-import re
 import subprocess
 from dataclasses import replace
 from pathlib import Path
@@ -34,7 +33,7 @@ from edgecnn.training.task import Task, holds_photos
 from edgecnn.training.temperature import fit_temperature
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.preprocessing import prepare
-from specimens import EDGECNN, ROOT, command, write_folders
+from specimens import EDGECNN, ROOT, command, mistakes_shown, write_folders
 
 pytestmark = pytest.mark.usefixtures("workspace")
 needs_weights = pytest.mark.skipif("EDGECNN_TEST_WEIGHTS" not in os.environ, reason="EDGECNN_TEST_WEIGHTS is not set")
@@ -296,7 +295,4 @@ def test_a_short_run_on_real_photos_ships_an_accurate_8_bit_file(outside):
         assert Classifier(check.path).predict(np.zeros((300, 400, 3), np.uint8)).unsure
         assert not check.predictions.unsure[confident].any()
         # The note's made-up picture is a stranger, and must still show a mistake in the wiring.
-        tolerance = float(re.search(r"to within ([\d.]*\d)", Path(f"{check.path}.md").read_text())[1])
-        picture = np.array(Image.open(f"{check.path}.png"))
-        right, bgr = Classifier(check.path).run(np.stack([picture, picture[..., ::-1]]))
-        assert np.abs(right - bgr).max() > tolerance
+        assert len(mistakes_shown(check.path)) == 5
