@@ -1,7 +1,7 @@
 """An export folder is one consistent set: each file in it is of one model, and passes the reference beside it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Self, get_args
@@ -15,7 +15,7 @@ from edgecnn.files import write_files
 from edgecnn.listener import Listener
 from edgecnn.models.model_files import open_model_file
 from edgecnn.models.runs import REPORT
-from edgecnn.parity.reference import Reference
+from edgecnn.parity.reference import Reference, is_export_of
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn.parity.verdict import check_file
 from edgecnn_runtime.card import Format, ModelCard, Preprocessing, has_card, read_card
@@ -67,7 +67,7 @@ class ExportFolder:
         return reference if reference and reference.card.source == source and not reference.facts["synthetic"] else None
 
     def has_photo_files_of(self, card: ModelCard) -> bool:
-        return any(other and other.front_end and _is_same_model(other, card) for other in self.cards.values())
+        return any(other and other.front_end and is_export_of(other, card) for other in self.cards.values())
 
     def refuse_to_weaken(self, new: ReferenceFile) -> None:
         """Data that has changed in its place is the exception, since the earlier pictures may be gone."""
@@ -97,7 +97,7 @@ class ExportFolder:
 
     def _still_holds(self, path: Path, reference: Reference, stored: ReferenceFile, budget: float) -> bool:
         card, old = self.cards[path], self.reference
-        if card is None or not _is_same_model(card, reference.card):
+        if card is None or not is_export_of(card, reference.card):
             return False
         answers = f"{'photo' if card.front_end else 'tensor'}_probabilities"
         if old and answers in old.arrays and np.array_equal(old.arrays[answers], stored.arrays.get(answers, ())):
@@ -120,13 +120,6 @@ def _card_of(path: Path) -> ModelCard | None:
         return read_card(path.read_bytes())
     except ModelFileError:
         return None
-
-
-def _is_same_model(exported: ModelCard, original: ModelCard) -> bool:
-    if exported.front_end:
-        exported = replace(exported, input_shape=original.input_shape, preprocessing=exported.front_end)
-    fields = ("source", "labels", "input_shape", "preprocessing", "output")
-    return all(getattr(exported, name) == getattr(original, name) for name in fields)
 
 
 def _with_companions(export: Path) -> list[Path]:

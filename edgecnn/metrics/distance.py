@@ -13,12 +13,15 @@ _FLOORS_ALLOWED = 3.0
 _ALWAYS_ALLOWED = 0.01
 
 
+def output_step(export: Probabilities) -> float:
+    """Of an 8-bit softmax, and 0 for any other."""
+    return next((1 / steps for steps in (256, 255) if np.abs(export * steps - np.rint(export * steps)).max() < 1e-3), 0)
+
+
 def without_output_rounding(original: Probabilities, export: Probabilities) -> Probabilities:
     """An 8-bit softmax can say nothing finer than a step, so within one it counts as agreeing."""
-    for steps in (256, 255):
-        if np.abs(export * steps - np.rint(export * steps)).max() < 1e-3:
-            return np.asarray(np.clip(original, export - 1 / steps, export + 1 / steps))
-    return export
+    step = output_step(export)
+    return np.asarray(np.clip(original, export - step, export + step)) if step else export
 
 
 def distance(original: Probabilities, export: Probabilities) -> float:

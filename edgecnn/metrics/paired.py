@@ -48,6 +48,13 @@ class PairedCounts:
         """The lower bound that holds for this many counts at once, by Bonferroni's correction."""
         return -PairedCounts(self.images, self.gained, self.lost)._most_drop(NormalDist().inv_cdf(1 - _ALPHA / among))
 
+    @property
+    def budget_for_equals(self) -> float:
+        """The budget that an equally accurate model, with as many changed answers, proves 9 times in 10."""
+        changed = self.lost + self.gained
+        unlucky = min(changed, NormalDist().inv_cdf(0.9) * math.sqrt(changed))
+        return PairedCounts(self.images, (changed + unlucky) / 2, (changed - unlucky) / 2).upper_bound
+
     def scaled_to(self, images: float) -> "PairedCounts":
         """The same rates in another number of images."""
         return PairedCounts(images, self.lost * images / self.images, self.gained * images / self.images)

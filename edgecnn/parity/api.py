@@ -3,25 +3,31 @@
 import os
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-from edgecnn.data import Dataset
-from edgecnn.data.labels import LabelsOption
+from edgecnn.data import Dataset, open_data
+from edgecnn.data.labels import LabelsOption, read_labels
 from edgecnn.data.split_policy import JUDGING
 from edgecnn.errors import UsageError
 from edgecnn.files import StrPath
 from edgecnn.listener import SILENT, Listener
 from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
-from edgecnn.models.model_files import ModelFile, open_model_file
+from edgecnn.models.model import Model
+from edgecnn.models.model_files import ModelFile, is_model_file, open_model_file
 from edgecnn.models.opening import open_model, open_original
 from edgecnn.models.request import ModelRequest
+from edgecnn.models.runs import run_at
+from edgecnn.parity.comparison import Comparison
+from edgecnn.parity.reference import is_export_of
 from edgecnn.parity.reference_file import ReferenceFile
 from edgecnn.parity.reports import explain, is_accepted
 from edgecnn.parity.results import Check, ParityResult
-from edgecnn.parity.verdict import check_file, check_retrained
-from edgecnn_converters.conventions import InputConvention
+from edgecnn.parity.retrained import check_retrained, without_added_classes
+from edgecnn.parity.verdict import check_file, check_of
 from edgecnn_runtime.backends import Provider
-from edgecnn_runtime.card import Preprocessing
+from edgecnn_runtime.card import Preprocessing, has_card, read_card
+from edgecnn_runtime.classifier import read_model
 
 
 def check_parity(
@@ -58,14 +64,21 @@ def check_parity(
             raise UsageError("--layers, --scale, --channels and --labels go with --source, not with --reference.")
         stored = ReferenceFile.read(reference)
         opened = [open_model_file(path, provider, stored.card.input_shape) for path in paths]
-        loaded = stored.load(data, photos=not retrained and any(file.takes_photos for file in opened))
-        if retrained:
-            opened = [_as_successor(file, loaded.card.labels, loaded.convention) for file in opened]
+        # What comes from the reference's own model is no new version, and has the closer checks to pass.
+        new = [file for file in opened if retrained and not is_export_of(file.card, stored.card)]
+        loaded = stored.load(data, photos=any(file.takes_photos for file in opened if file not in new))
+        digests = stored.arrays.get("tensor_digests", loaded.tensor.pixel_digests)
         judged = (
-            check_retrained(f, loaded.tensor, budget) if retrained else check_file(f, loaded, budget) for f in opened
+            check_retrained(file, loaded.tensor, digests, loaded.convention, budget)
+            if file in new
+            else check_file(file, loaded, budget)
+            for file in opened
         )
         return ParityResult(tuple(judged), budget, loaded.synthetic, loaded.held_out, loaded.data)
 
+    if retrained and data is not None and (known := _labels_of_production(source, labels)):
+        data = data if isinstance(data, Dataset) else open_data(data)
+        data = without_added_classes(data, known, max(map(_labels_in, paths), key=len), listener)
     request = ModelRequest.find(
         source,
         data,
@@ -78,7 +91,9 @@ def check_parity(
     )
     opened = [open_model_file(path, provider, request.data_shape()) for path in paths]
     if retrained:
-        return _check_against_production(opened, request, budget, provider, listener)
+        production = replace(open_model(request, provider, listener), resizes_arrays=True)
+        if isinstance(production, ModelFile) or not all(is_export_of(f.card, production.card) for f in opened):
+            return _check_against_production(opened, production, request, budget)
     if request.dataset is None and (int8 := [file.path for file in opened if file.precision.integer_arithmetic]):
         raise UsageError(f"{int8[0]} is int8, which only real images can prove. Give them as --data.")
     cards = [file.card for file in opened if file.card]
@@ -106,22 +121,34 @@ def assert_parity(
 
 
 def _check_against_production(
-    files: list[ModelFile], request: ModelRequest, budget: float, provider: Provider, listener: Listener
+    files: list[ModelFile], production: Model, request: ModelRequest, budget: float
 ) -> ParityResult:
-    production = replace(open_model(request, provider, listener), resizes_arrays=True)
     if not (splits := request.splits(production.labels, JUDGING)):
         raise UsageError("--retrained compares accuracies, so it needs labelled pictures as --data.")
     answers = request.answer_test(production, splits)
-    successors = (_as_successor(file, production.labels, production.convention) for file in files)
-    checks = tuple(check_retrained(file, answers, budget) for file in successors)
-    return ParityResult(checks, budget, held_out=splits.held_out, data=request.data_source)
+
+    def check(file: ModelFile) -> Check:
+        if isinstance(production, ModelFile) and file.content == production.content:
+            reason = "It is the very file that is in production."
+            return replace(check_of(file, Comparison(answers, answers, budget)), reason=reason, assumptions="")
+        return check_retrained(file, answers, answers.pictures.digests, production.convention, budget)
+
+    return ParityResult(tuple(map(check, files)), budget, held_out=splits.held_out, data=request.data_source)
 
 
-def _as_successor(file: ModelFile, labels: tuple[str, ...], convention: InputConvention) -> ModelFile:
-    """Another tool's file says nothing of itself, so it is used as the model in production is."""
-    if not file.card and file.io.classes != len(labels):
-        raise UsageError(f"{file.path} has {file.io.classes} outputs and no labels, and the model has {len(labels)}.")
-    return replace(file.fed_as(convention), labels=file.labels or labels)
+def _labels_of_production(source: Any, labels: LabelsOption | None) -> tuple[str, ...]:
+    """As far as they are known before the data is read."""
+    if labels is not None:
+        return read_labels(labels)
+    if is_model_file(source):
+        return _labels_in(source)
+    run = run_at(Path(source)) if isinstance(source, str | os.PathLike) else None
+    return run.labels if run else ()
+
+
+def _labels_in(path: StrPath) -> tuple[str, ...]:
+    content, name = read_model(path)
+    return read_card(content, name).labels if has_card(content) else ()
 
 
 def _preprocessing_of(file: ModelFile) -> Preprocessing:
@@ -137,7 +164,7 @@ def _check_against_source(
     listener: Listener,
 ) -> tuple[dict[ModelFile, Check], bool]:
     """The checks, and whether their pictures were held out."""
-    original = open_original(request, preprocessing, listener)
+    original = open_original(request, preprocessing, listener, names_matter=False)
     from edgecnn.parity.layers import with_layers
     from edgecnn.parity.recording import record_reference
 

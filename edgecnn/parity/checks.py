@@ -21,6 +21,7 @@ _CLOSENESS: tuple[Rule, ...] = (
     failures.beyond_quantization,
     failures.beyond_bearing,
     failures.class_vanishes,
+    failures.unsure_is_lost,
 )
 CHECKS: tuple[Rule, ...] = (
     *_ACCURACY,
@@ -37,7 +38,10 @@ def judge(pair: Comparison) -> Judgement:
     checks = RETRAINED_CHECKS if pair.retrained else CHECKS
     finding = next(filter(None, (check(pair) for check in checks)), None) or proofs.unproven(pair)
     counts, labelled = pair.counts, pair.labelled
-    expected = None if pair.retrained else pair.expected_drop
+    estimate = None if pair.retrained or not pair.expected_drop else pair.expected_drop.upper_bound
+    # Under the counted drop, a bound needs the explanation that only a pass by it gives.
+    if estimate is not None and estimate < counts.drop and finding[:2] != ("pass", "estimate"):
+        estimate = None
     return Judgement(
         **finding._asdict(),
         images=len(pair.original),
@@ -49,7 +53,7 @@ def judge(pair: Comparison) -> Judgement:
         disagreements=int(np.sum(pair.original.answers != pair.export.answers)),
         drop_lower_bound=counts.lower_bound if labelled else None,
         drop_upper_bound=counts.upper_bound,
-        expected_drop_upper_bound=expected.upper_bound if expected else None,
+        expected_drop_upper_bound=estimate,
         probability_change=float(probability_changes(*pair.all_outputs).mean()) if pair.is_finite else None,
         suffered=_classes_that_suffered(pair),
     )

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.metrics.distance import distance, explained_distance, without_output_rounding
+from edgecnn.metrics.distance import distance, explained_distance
 from edgecnn.metrics.expected_drop import LEAST_PICTURES, ExpectedDrop
 from edgecnn.metrics.paired import DEFAULT_BUDGET, PairedCounts, class_counts, parse_budget
 from edgecnn.metrics.predictions import Predictions
@@ -29,6 +29,8 @@ class Comparison:
     multi_label: bool = False
     others: tuple[Predictions, Predictions] | None = None
     """The original's and the export's, on pictures that are no test pictures."""
+    strangers: tuple[Predictions, Predictions] | None = None
+    """The same, on made-up pictures that are none of the classes."""
     retrained: bool = False
     """Whether the export is a new model, which is judged by its accuracy alone."""
 
@@ -61,7 +63,6 @@ class Comparison:
         if self.synthetic or len(self.original) < LEAST_PICTURES or not self.is_finite:
             return None
         (original, export), count = self.all_outputs, len(self.original)
-        export = without_output_rounding(original, export)
         others = (original[count:], export[count:]) if len(original) > count else None
         return ExpectedDrop.of(original[:count], export[:count], self.original.truth, others)
 

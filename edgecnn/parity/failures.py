@@ -11,6 +11,8 @@ from edgecnn.parity.results import Finding
 _MOST_RESCALING = 1.3
 _LEAST_RATIOS = 10
 _LEAST_CLASS_PICTURES = 3
+# Calibration never sees a stranger, so a faithful int8 file moves them further than it does real pictures.
+_CLEARLY_SURER, _LEAST_LOST_STRANGERS = 0.15, 8
 
 
 def outputs_not_finite(pair: Comparison) -> Finding | None:
@@ -54,6 +56,24 @@ def class_vanishes(pair: Comparison) -> Finding | None:
         "class",
         f"On the {sizes[worst]:,} images that the original calls '{pair.original.labels[worst]}', that class's mean "
         f"probability falls from {before[worst]:.2f} to {after[worst]:.2f}.",
+    )
+
+
+def unsure_is_lost(pair: Comparison) -> Finding | None:
+    """Test pictures are all of known classes, so they hardly show what a file makes of anything else."""
+    if pair.strangers is None:
+        return None
+    original, export = pair.strangers
+    before, after = (side.confidence - side.unsure_below for side in pair.strangers)
+    lost = np.sum(original.unsure & ~export.unsure & (after - before > _CLEARLY_SURER))
+    if lost < max(_LEAST_LOST_STRANGERS, original.unsure.sum() / 2):
+        return None
+    return Finding(
+        "fail",
+        "unsure",
+        f"Of {len(original)} made-up pictures that are none of the classes, the original is unsure of "
+        f"{original.unsure.sum()} and the file of {export.unsure.sum()}, so it would name things that it does not "
+        "know. Convert the whole model, with its last layers and its threshold.",
     )
 
 

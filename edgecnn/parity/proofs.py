@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import wraps
 
 from edgecnn.metrics.distance import probability_changes
-from edgecnn.metrics.expected_drop import LEAST_PICTURES
+from edgecnn.metrics.expected_drop import LEAST_PICTURES, ExpectedDrop
 from edgecnn.metrics.paired import PairedCounts
 from edgecnn.parity.comparison import Comparison
 from edgecnn.parity.results import Finding
@@ -43,14 +43,21 @@ def outputs_match(pair: Comparison) -> Finding | None:
 
 
 def expected_drop_within_budget(pair: Comparison) -> Finding | None:
-    expected = pair.expected_drop
-    if expected is None or expected.upper_bound > pair.budget or _count_contradicts(pair, expected.upper_bound):
+    expected, counts = pair.expected_drop, pair.counts
+    if expected is None or _objection_to(expected, pair):
         return None
+    reason = f"Accuracy is expected to drop by at most {_rounded_up(expected.upper_bound)}, within {pair.budget_text}."
+    if counts.drop > expected.upper_bound:
+        reason += (
+            f" The counted drop of {counts.drop:.2%} is higher, but within chance on so few images."
+            if pair.labelled
+            else f" More answers than that changed, {counts.drop:.2%}, but near a tie they gain about as often as lose."
+        )
     confidence = "" if pair.labelled else "that the original's confidence is about right, "
     return Finding(
         "pass",
         "estimate",
-        f"Accuracy is expected to drop by at most {expected.upper_bound:.2%}, within {pair.budget_text}.",
+        reason,
         f"This rests on an estimate from the file's errors on {len(pair.original):,} images. It assumes {confidence}"
         f"that the errors treat images alike, and {_no_rare_fault(expected.compared)}.",
     )
@@ -76,26 +83,48 @@ def unproven(pair: Comparison) -> Finding:
         changed = pair.each_output[label].counts.lost
         reason = f"The output '{label}' crosses 0.5 on {changed:,} of {counts.images:,} images, too many to prove"
         return Finding("unproven", "count", f"{reason} {pair.budget_text}. A higher precision would tell.")
-    doubt = f"On {counts.images:,} images the drop could be up to {counts.upper_bound:.2%}, over {pair.budget_text}."
+    most = _rounded_up(counts.upper_bound)
+    doubt = f"On {counts.images:,} images the drop could be up to {most}, over {pair.budget_text}."
+    if counts.upper_bound <= pair.budget:
+        doubt = f"The count is within {pair.budget_text}, but {counts.images:,} images are too few to rule out luck."
     kind = "images" if pair.labelled or counts.drop < pair.budget else "labelled images"
     advice = f"About {counts.images_to_settle(pair.budget):,} {kind} would tell."
     if pair.retrained:
-        return Finding("unproven", "count", f"{doubt} {advice}")
+        budgets = (
+            f"These images prove --max-drop {most}. A model as good as the old one that changes as many answers "
+            f"would pass 9 times in 10 with --max-drop {_rounded_up(counts.budget_for_equals, 1)}."
+        )
+        return Finding("unproven", "count", f"{doubt} {advice} {budgets}")
     if (expected := pair.expected_drop) is None:
         return Finding(
             "unproven", "count", f"{doubt} About {LEAST_PICTURES} images would tell, if the file is faithful."
         )
-    if expected.outliers:
-        why = f"{expected.outliers:,} of {expected.compared:,} answers changed far beyond the file's other errors"
-    elif expected.upper_bound > pair.budget:
-        why = f"the file's errors could cost up to {expected.upper_bound:.2%}"
-    else:
-        why = "more answers were lost than the file's errors explain"
+    why = _objection_to(expected, pair)
     return Finding("unproven", "estimate", f"{doubt} An estimate does not settle it: {why}. {advice}")
 
 
-def _count_contradicts(pair: Comparison, bound: float) -> bool:
-    return pair.labelled and pair.counts.lower_bound > max(bound, pair.budget / 2)
+def _objection_to(expected: ExpectedDrop, pair: Comparison) -> str | None:
+    """Why the estimate cannot pass the file."""
+    if expected.outliers and expected.upper_bound > pair.budget:
+        return f"{expected.outliers:,} of {expected.compared:,} answers changed far beyond the file's other errors"
+    if not expected.explains_changes:
+        return (
+            f"{expected.changed:,} of {expected.compared:,} answers changed, "
+            f"and the file's errors explain about {expected.predicted:,.0f}"
+        )
+    if pair.labelled and pair.counts.lower_bound > max(expected.upper_bound, pair.budget / 2):
+        return "more answers were lost than the file's errors explain"
+    if expected.upper_bound <= pair.budget:
+        return None
+    if expected.upper_bound < pair.counts.drop:
+        return "the file's errors could cost more than the budget too"
+    return f"the file's errors could cost up to {_rounded_up(expected.upper_bound)}"
+
+
+def _rounded_up(bound: float, digits: int = 2) -> str:
+    """So that it stays a bound, and one over the budget never reads as equal to it."""
+    unit = 10 ** (digits + 2)
+    return f"{max(1, math.ceil(bound * unit)) / unit:.{digits}%}"
 
 
 def _unproven_output(pair: Comparison) -> str | None:

@@ -19,6 +19,7 @@ from edgecnn.models.original import Original
 from edgecnn.models.request import ModelRequest
 from edgecnn.parity.comparison import COMPARED_PICTURES
 from edgecnn.parity.reference import Reference
+from edgecnn.parity.strangers import strangers
 from edgecnn_converters.batches import batches
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.photo_card import photo_card, photo_shape
@@ -58,6 +59,7 @@ def record_reference(
         noise_floor=distance(*simulate_int8(original.source.graph, tensor.images[sample])),
         tensor=tensor,
         tensor_others=original.answer(others) if others else None,
+        tensor_strangers=replace(original, preprocessing="resize").answer(strangers(shape)),
         data=request.data_source,
         synthetic=splits is None,
         held_out=splits is None or splits.held_out,
@@ -66,7 +68,10 @@ def record_reference(
         return reference
     photos = tensor.pictures.balanced_sample(_PHOTO_IMAGES) if splits else _synthetic(photo_shape(original.card))
     photo_others = _answer_photos(original, others) if others else None
-    return replace(reference, photo=_answer_photos(original, photos), photo_others=photo_others)
+    photo_strangers = _answer_photos(original, strangers(photo_shape(original.card)))
+    return replace(
+        reference, photo=_answer_photos(original, photos), photo_others=photo_others, photo_strangers=photo_strangers
+    )
 
 
 def _other_pictures(splits: Splits, count: int) -> Split | None:

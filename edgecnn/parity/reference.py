@@ -1,6 +1,6 @@
 """The original's answers to the test pictures: all that a verdict needs, and no TensorFlow."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from edgecnn.metrics.predictions import Predictions
 from edgecnn_converters.conventions import InputConvention
@@ -21,6 +21,9 @@ class Reference:
     tensor_others: Predictions | None = None
     photo_others: Predictions | None = None
     """Where the test pictures are few: more pictures without labels, which can only show a rare fault."""
+    tensor_strangers: Predictions | None = None
+    photo_strangers: Predictions | None = None
+    """On `strangers`. References of versions 1 and 2 have none."""
     data: str | None = None
     """Where the pictures came from. None if they are synthetic, or if that is not known."""
     synthetic: bool = False
@@ -29,3 +32,10 @@ class Reference:
     """False where the original may have been trained on the test pictures."""
     same_pixels: bool = True
     """False where this machine decodes the pictures a little differently than the one that recorded the answers."""
+
+
+def is_export_of(exported: ModelCard | None, original: ModelCard) -> bool:
+    if exported and exported.front_end:
+        exported = replace(exported, input_shape=original.input_shape, preprocessing=exported.front_end)
+    fields = ("source", "labels", "input_shape", "preprocessing", "output")
+    return exported is not None and all(getattr(exported, name) == getattr(original, name) for name in fields)

@@ -21,12 +21,13 @@ from edgecnn.errors import DataError, UsageError
 from edgecnn.files import StrPath
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.parity.reference import Reference
+from edgecnn.parity.strangers import strangers
 from edgecnn_converters.conventions import InputConvention
 from edgecnn_converters.photo_card import photo_card
 from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.errors import EdgecnnError, first_line
 
-REFERENCE_VERSION = 2
+REFERENCE_VERSION = 3
 REFERENCE_PATH = Path("parity", "reference.npz")
 MOST_EMBEDDED_BYTES = 2 << 30
 
@@ -60,6 +61,9 @@ class ReferenceFile:
             for name, cases in sets.items()
             for part, array in _arrays_of(cases, embed or reference.synthetic).items()
         }
+        for kind in ("tensor", "photo"):
+            if answers := getattr(reference, f"{kind}_strangers"):
+                arrays |= {f"{kind}_strangers_{part}": getattr(answers, part) for part in ("probabilities", "blank")}
         return cls(path, facts, arrays)
 
     def to_bytes(self) -> bytes:
@@ -146,7 +150,16 @@ class ReferenceFile:
             same_pixels=not dataset
             or all(np.isin(sets[name].pixel_digests, self.arrays[f"{name}_pixel_digests"]).all() for name in names),
             **sets,
+            **{
+                f"{name}_strangers": self._strangers(name) for name in names if f"{name}_strangers_blank" in self.arrays
+            },
         )
+
+    def _strangers(self, name: str) -> Any:
+        height, width, channels = self.facts["shapes"][name]
+        pictures = strangers(shape := (height, width, channels))
+        probabilities, blank = (self.arrays[f"{name}_strangers_{part}"] for part in ("probabilities", "blank"))
+        return Predictions(self.card.labels, pictures, pictures.pixels(shape), probabilities, blank)
 
     def _embedded(self, name: str) -> Predictions:
         images, names, truth = (self.arrays.get(f"{name}_{part}") for part in ("images", "names", "truth"))

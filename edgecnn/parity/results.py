@@ -15,7 +15,7 @@ from edgecnn_runtime.card import Format, ModelCard
 from edgecnn_runtime.precision import PRECISIONS, Precision
 
 Verdict = Literal["pass", "unproven", "fail"]
-Evidence = Literal["count", "estimate", "match", "class", "distance", "outputs"]
+Evidence = Literal["count", "estimate", "match", "class", "distance", "unsure", "outputs"]
 _WORST_LAST: tuple[Verdict, ...] = ("pass", "unproven", "fail")
 
 

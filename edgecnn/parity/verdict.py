@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from edgecnn.errors import DataError, UsageError
+from edgecnn.errors import DataError
+from edgecnn.metrics.coverage import choose_threshold
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.model_files import ModelFile
 from edgecnn.parity.checks import judge
@@ -18,7 +19,7 @@ _MOST_CHANGES_LISTED = 100
 
 def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
     """Is this file the reference's model?"""
-    original, others = _recorded_for(file, reference)
+    original, others, strangers = _recorded_for(file, reference)
     file = file.fed_as(reference.convention).read_like(original)
     order = [file.labels.index(label) for label in original.labels] if file.card else slice(None)
 
@@ -27,6 +28,13 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
         if file.takes_photos:  # It gives a blank picture flat probabilities, whatever the original makes of one.
             probabilities[recorded.blank] = recorded.probabilities[recorded.blank]
         return replace(recorded, probabilities=probabilities, unsure_below=file.unsure_below)
+
+    def with_thresholds(recorded: Predictions) -> tuple[Predictions, Predictions]:
+        """A model from elsewhere has none, so it gets the file's, or else the one that export would choose."""
+        own = reference.card.unsure_below
+        threshold = own or file.unsure_below or choose_threshold(original)
+        of_file = file.unsure_below if own and file.card else threshold
+        return replace(recorded, unsure_below=threshold), replace(answers_of_file(recorded), unsure_below=of_file)
 
     pair = Comparison(
         original,
@@ -38,6 +46,7 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
         reference.synthetic,
         multi_label=reference.card.output == "sigmoid",
         others=(others, answers_of_file(others)) if others else None,
+        strangers=with_thresholds(strangers) if strangers else None,
     )
     notes = {
         "Its card names another source model than this original. For a new version of the model, give --retrained.": (
@@ -47,7 +56,7 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
             not reference.same_pixels
         ),
     }
-    check = _check_of(file, pair, tuple(note for note, applies in notes.items() if applies))
+    check = check_of(file, pair, tuple(note for note, applies in notes.items() if applies))
     preprocessing = file.card and (file.card.front_end or file.card.preprocessing)
     if check.verdict != "fail" and preprocessing and reference.preprocessing not in (None, preprocessing):
         raise DataError(
@@ -57,21 +66,7 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
     return check
 
 
-def check_retrained(file: ModelFile, production: Predictions, budget: float) -> Check:
-    """Is this new model as accurate? It may differ in input size, preprocessing and label order, and add classes."""
-    if production.truth is None:
-        raise UsageError("--retrained compares accuracies, so it needs labelled pictures.")
-    if lacking := [label for label in production.labels if label not in file.labels]:
-        raise DataError(f"{file.path} lacks the label '{lacking[0]}', which the model in production has.")
-    labels = (*production.labels, *(label for label in file.labels if label not in production.labels))
-    given = replace(file, resizes_arrays=True).answer(production.pictures)
-    given = replace(given, labels=labels, probabilities=given.probabilities[:, list(map(file.labels.index, labels))])
-    padded = np.pad(production.probabilities, ((0, 0), (0, len(labels) - len(production.labels))))
-    pair = Comparison(replace(production, labels=labels, probabilities=padded), given, budget, retrained=True)
-    return _check_of(file, pair, ())
-
-
-def _check_of(file: ModelFile, pair: Comparison, notes: tuple[str, ...]) -> Check:
+def check_of(file: ModelFile, pair: Comparison, notes: tuple[str, ...] = ()) -> Check:
     judgement = judge(pair)
     return Check(
         **vars(judgement),
@@ -90,8 +85,8 @@ def _check_of(file: ModelFile, pair: Comparison, notes: tuple[str, ...]) -> Chec
     )
 
 
-def _recorded_for(file: ModelFile, reference: Reference) -> tuple[Predictions, Predictions | None]:
-    """The original's predictions on the inputs that this file takes: the test pictures, and the others."""
+def _recorded_for(file: ModelFile, reference: Reference) -> tuple[Predictions, Predictions | None, Predictions | None]:
+    """The original's predictions on the inputs that this file takes: the test pictures, others and strangers."""
     original, labels = reference.photo if file.takes_photos else reference.tensor, reference.card.labels
     if original is None:
         raise DataError(f"{file.path} takes photos, and the reference has none. Export with --input photo to get one.")
@@ -104,7 +99,9 @@ def _recorded_for(file: ModelFile, reference: Reference) -> tuple[Predictions, P
         raise DataError(
             f"{file.path} has a label '{strange[0]}' that the original lacks. Name its classes with --labels."
         )
-    return original, reference.photo_others if file.takes_photos else reference.tensor_others
+    if file.takes_photos:
+        return original, reference.photo_others, reference.photo_strangers
+    return original, reference.tensor_others, reference.tensor_strangers
 
 
 def _changed_answers(pair: Comparison) -> tuple[ChangedAnswer, ...]:

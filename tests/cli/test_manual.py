@@ -79,4 +79,4 @@ def test_the_workflows_gate_runs(workspace, digit_exports):
 
 @pytest.mark.skipif(not (HOME / "actionlint").exists(), reason="actionlint is not installed: see .ci/install-runtimes")
 def test_actionlint_accepts_the_workflow():
-    assert subprocess.run([HOME / "actionlint/env/bin/actionlint", WORKFLOW]).returncode == 0
+    assert subprocess.run([HOME / "actionlint/env/bin/actionlint", *WORKFLOW.parent.glob("*.yml")]).returncode == 0

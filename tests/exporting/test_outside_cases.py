@@ -7,6 +7,7 @@ from keras import layers
 
 import edgecnn
 from edgecnn.data import open_data
+from edgecnn.errors import DataError
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.formats import CONVERTERS
 from edgecnn_runtime import Classifier
@@ -24,6 +25,18 @@ def test_the_export_has_its_authors_accuracy(outside, outside_data, tmp_path, mo
     for check in edgecnn.export(outside.parent / f"cases/{model}.keras", data=outside_data(name), out=tmp_path).exports:
         assert check.verdict == "pass"
         assert 100 * check.accuracy == pytest.approx(accuracy, abs=1)
+
+
+def test_exchanged_cats_and_dogs_are_not_exported_in_the_usual_order(outside, tmp_path):
+    with pytest.raises(DataError, match="3 = 5, 4 = 4, 5 = 3"):
+        edgecnn.export(
+            outside / "models/mlperf_resnet8", data=outside.parent / "cases/gate/cat_dog_swapped.npz", out=tmp_path
+        )
+
+
+def test_an_8_bit_softmax_on_flat_probabilities_does_not_pass(outside):
+    files = (outside.parent / "cases/gate" / name for name in ("flat_int8.onnx", "flat.keras", "flat_100.npz"))
+    assert edgecnn.check_parity(*files).verdict == "unproven"
 
 
 def test_fashion_in_named_folders_keeps_its_trousers(outside, outside_data, tmp_path):

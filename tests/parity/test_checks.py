@@ -1,8 +1,20 @@
 """The verdict on outputs whose faults are known, through the real checks."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from gate_simulation import BUDGET, CONFIDENCES, Pool, planted_faults, verdicts
+from gate_simulation import (
+    BUDGET,
+    CONFIDENCES,
+    HEADS,
+    Pool,
+    least_that_loses,
+    planted_faults,
+    verdicts,
+    verdicts_on_new_version,
+)
 
 import edgecnn
 from edgecnn.parity.checks import judge
@@ -44,6 +56,71 @@ def test_a_faithful_file_passes_and_one_that_loses_the_budget_does_not(pool, ima
     harmed = [fault.sharpened(CONFIDENCES[confidence]) for _, fault in planted_faults(pool) if fault.drop >= BUDGET]
     assert len(harmed) == 5
     assert sum(verdicts(fault, images, 40)["pass"] for fault in harmed) <= 0.05 * 200
+
+
+@pytest.mark.parametrize("head", [head for head in HEADS if "8-bit" in head and "100" not in head])
+def test_an_8_bit_softmax_hides_no_loss(pool, head):
+    harmed = [fault for _, fault in planted_faults(HEADS[head](pool)) if fault.drop >= BUDGET]
+    assert len(harmed) >= 5
+    assert max(verdicts(fault, 300, 40)["pass"] for fault in harmed) <= 2
+    assert verdicts(pool.with_eight_bit_outputs(), 300, 40)["pass"] >= 36
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_flat_probabilities_that_are_rounded_into_ties_do_not_pass(labelled):
+    logits, truth = calibrated(100, classes=100)
+    original = softmax(logits / 60)
+    found = judged(original, np.rint(original * 256) / 256, truth if labelled else None)
+    assert (found.verdict != "pass", found.disagreements > 30) == (True, True)
+
+
+def test_no_estimate_passes_a_file_that_changes_more_answers_than_it_predicts():
+    """Only the near ties have errors, and each is overturned."""
+    logits, truth = calibrated(600)
+    export, (second, first) = logits.copy(), np.argsort(logits)[:, -2:].T
+    near = np.argsort(logits.max(axis=1) - logits[np.arange(600), second])[:14]
+    export[near, first[near]], export[near, second[near]] = logits[near, second[near]], logits[near, first[near]]
+    truth[near] = np.argmin(logits[near], axis=1)
+    found = judged(softmax(logits), softmax(export), truth)
+    assert (found.verdict, "14 of 600 answers changed, and the file's errors explain" in found.reason) == (
+        "unproven",
+        True,
+    )
+
+
+def test_a_bound_under_the_counted_drop_is_explained_or_not_shown():
+    logits, truth = calibrated(100)
+    logits[0], truth[0] = [5.01, 5, 0, 0, 0], 0
+    export = logits + np.random.default_rng(1).normal(0, 0.02, logits.shape)
+    export[0, :2] = 5, 5.01
+    found = judged(softmax(logits), softmax(export), truth)
+    assert (found.verdict, "counted drop of 1.00% is higher, but within chance" in found.reason) == ("pass", True)
+    failed = judged(softmax(logits), softmax(0.7 * export), truth)
+    assert failed.verdict == "fail"
+    assert failed.expected_drop_upper_bound is None or failed.expected_drop_upper_bound >= 0.01
+
+
+def test_a_count_within_the_budget_on_too_few_images_is_not_called_over_it():
+    logits, _ = calibrated(700)
+    export = logits + np.random.default_rng(1).normal(0, 0.4, logits.shape)
+    found = judged(softmax(logits), softmax(export), export.argmax(axis=1))
+    assert (found.verdict, found.drop_upper_bound < BUDGET) == ("unproven", True)
+    assert found.reason.startswith("The count is within the budget of 0.5%, but 700 images are too few")
+
+
+def test_500_images_tell_an_equally_good_model_from_one_that_is_5_points_worse():
+    logits, truth = calibrated(20_000, spread=8)
+    old, new = logits + np.random.default_rng(1).normal(0, 0.7, (2, *logits.shape))
+    pool = Pool(truth, old, new)
+    worse = least_that_loses(0.05, lambda size: replace(pool, export=new + size * (new - logits)))
+    assert verdicts_on_new_version(pool, 500, 200, budget=0.05)["pass"] >= 180
+    assert verdicts_on_new_version(worse, 500, 200, budget=0.05)["pass"] <= 10
+
+    pair = (predictions_of(softmax(side[:500]), truth[:500]) for side in (old, new))
+    unproven = Comparison(*pair, BUDGET, retrained=True)
+    proved, for_equals = (float(x) / 100 for x in re.findall(r"--max-drop ([\d.]+)%", judge(unproven).reason))
+    assert [judge(replace(unproven, budget=proved - less)).verdict for less in (0, 2e-4)] == ["pass", "unproven"]
+    assert 150 <= verdicts_on_new_version(pool, 500, 200, for_equals)["pass"] < 200
 
 
 def test_a_pass_says_what_it_rests_on():
