@@ -198,10 +198,10 @@ class FusedGraph:
         return [op for op in self.ops() if op.kernel is not None]
 
     def logits(self) -> Op:
-        """The layer that scores the classes. Others may come later, such as one that weighs the softmax's result."""
-        scored = [op.inputs[0] for op in self.ops() if op.kind == "softmax" and op.inputs[0].shape == self.output.shape]
-        before = FusedGraph(scored[0]).layers() if len(scored) == 1 else []
-        return (before or self.layers() or [self.output])[-1]
+        """What scores the classes: the last layer, or a sum or product of several that the softmax takes."""
+        if self.output.kind == "softmax" and self.output.inputs[0].kind in ("add", "mul"):
+            return self.output.inputs[0]
+        return (self.layers() or [self.output])[-1]
 
     def tied_layers(self) -> set[Op]:
         """Those that share their weights, as the steps of an unrolled RNN do. A file stores such weights once."""

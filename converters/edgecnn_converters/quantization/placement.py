@@ -17,15 +17,15 @@ class Placement:
     def __init__(self, graph: FusedGraph, grids: Mapping[Op, Grid], float_layers: Collection[str] = ()) -> None:
         (image, *ops), self._users, self._grids = graph.ops(), graph.users(), grids
         layers = {layer for layer in graph.layers() if layer.name not in float_layers}
-        # What follows the last layer, the softmax above all, stays float. It is cheap, and spares a rounding.
-        feeds_a_layer: set[Op] = set()
+        # What follows the logits, the softmax above all, stays float. It is cheap, and spares a rounding.
+        wanted = {graph.logits()}
         for op in reversed(ops):
-            if op in layers or (op in feeds_a_layer and op.kernel is None):
-                feeds_a_layer.update(op.inputs)
+            if op in layers or (op in wanted and op.kernel is None):
+                wanted.update(op.inputs)
         self._integers, self._floats = {image: replace(image)}, dict[Op, Op]()
         computed_in_integers = {image}
         for op in ops:
-            follows = op in feeds_a_layer and op.kernel is None and computed_in_integers.issuperset(op.inputs)
+            follows = op in wanted and op.kernel is None and computed_in_integers.issuperset(op.inputs)
             if op.kind in ("quantize", "dequantize"):
                 self._integers[op] = self._integer(op.inputs[0], op.grid)
             elif op in layers or (follows and op.kind not in ("softmax", "tensorflow")):
@@ -47,7 +47,8 @@ class Placement:
         if op.kind in (*MOVES_DATA, "average_pool"):
             return replace(op, inputs=inputs, grid=inputs[0].grid)
         if op.kind == "shift" and inputs[0].grid == PIXELS:
-            bias = np.rint(np.asarray(op.bias))
+            # The usual -127.5 becomes -127, which needs no op in ONNX.
+            bias = np.rint(np.asarray(op.bias) + 0.01)
             return replace(op, inputs=inputs, bias=bias, grid=Grid.spanning(float(bias.min()), 255 + float(bias.max())))
         return replace(op, inputs=inputs, grid=_within_kernel_limits(grid, op, inputs))
 
@@ -57,7 +58,7 @@ class Placement:
             return users[0].grid or self._grid(users[0])
         grid = self._grids[op]
         if any(user.kind == "hard_swish" for user in users) and 3 / 255 < grid.scale < 3:
-            # With -3 and 3 on the grid, the gate is the same integers, clipped.
+            # With -3 on the grid, the gate shuts fully.
             three = int(3 / (max(3.0, -grid.range[0]) + grid.range[1]) * 255) or 1
             grid = Grid(3 / three, max(three, round(-grid.range[0] * three / 3)))
         return grid

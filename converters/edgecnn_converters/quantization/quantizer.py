@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn_converters.fused.ops import FusedGraph, Grid, Op
-from edgecnn_converters.quantization.calibration import Statistics, calibrate
+from edgecnn_converters.quantization.calibration import SATURATION, Statistics, calibrate
 from edgecnn_converters.quantization.equalization import equalize
 from edgecnn_converters.quantization.fitting import fit
 from edgecnn_converters.quantization.gates import split_noisy_swishes
@@ -24,7 +24,7 @@ _SCHEMES = (SEVEN_BITS, ONE_STEP_A_DENSE_LAYER)
 # In ONNX, the scales of each output of so small a net are a twenty-fifth of the file.
 _MOST_WEIGHTS_OF_A_TINY_NET = 10_000
 _SHARE_LEFT_IN_FLOAT = 0.01
-_MARGIN, _ROOM_FOR_STRANGERS = 1.1, 4.0
+_MARGIN = 1.1
 
 
 class Quantizer:
@@ -103,7 +103,7 @@ class Quantizer:
             raise ValueError("int8 needs calibration images.")
         graph = self.graph.copy()
         logits = graph.logits()
-        if _feeds_a_softmax(logits, graph) and logits.clamp[0] < 0:
+        if _feeds_a_softmax(logits, graph) and logits.kernel is not None and logits.clamp[0] < 0:
             # A softmax ignores what all classes have in common, so that need not take up any range.
             bias = np.asarray(logits.bias)
             logits.kernel, logits.bias = (
@@ -125,20 +125,13 @@ class Quantizer:
             scores.max(axis=1).min() - math.log(logits.size / 1e-4) if _feeds_a_softmax(logits, graph) else -math.inf
         )
         grid = Grid.spanning(max(float(lowest), _MARGIN * float(scores.min())), _MARGIN * float(scores.max()))
-        grids = {op: tensor.grid for op, tensor in statistics.items()} | {logits: grid}
-        for layer in set(graph.layers()) - set(FusedGraph(logits).layers()):
-            if layer.kind == "dense" and layer.clamp[0] < 0 and not np.any(np.asarray(layer.bias)):
-                grids[layer] = _with_room(layer, statistics)
-        return grids
+        grids = {op: tensor.grid for op, tensor in statistics.items()}
+        for op in graph.ops():
+            if op.kind == "sigmoid" and op.size == 1:
+                # A lone unit is a switch, which the calibration pictures may all leave on one side.
+                grids[op.inputs[0]] = Grid.spanning(*SATURATION[op.kind])
+        return grids | {logits: grid}
 
 
 def _feeds_a_softmax(op: Op, graph: FusedGraph) -> bool:
-    return [user.kind for user in graph.users()[op]] == ["softmax"]
-
-
-def _with_room(projection: Op, statistics: dict[Op, Statistics]) -> Grid:
-    """A projection beside the classifier watches for pictures unlike those of the calibration, and must hold them."""
-    inputs, seen = statistics[projection.inputs[0]].sample, np.abs(statistics[projection].peaks).max()
-    possible = np.linalg.norm(inputs, axis=1).max() * np.linalg.norm(projection.weights, axis=0).max()
-    reach = float(min(possible, _ROOM_FOR_STRANGERS * seen))
-    return Grid.spanning(-reach, reach)
+    return graph.output.kind == "softmax" and graph.output.inputs == [op]

@@ -119,3 +119,15 @@ def test_dead_units_do_not_coarsen_a_dense_layers_shared_step():
     source = source_of(model)
     content = CONVERTERS["tflite"](source, CALIBRATION).convert(Plan(INT8))
     assert error(Classifier(content).run(UNSEEN), source) < 2 * error(simulate_int8(source.graph, UNSEEN)[1], source)
+
+
+@pytest.mark.parametrize("format", CONVERTERS)
+def test_a_gate_that_was_open_for_every_calibration_picture_can_still_shut(format):
+    image, scores, gate = keras.Input((1, 1, 1)), layers.Dense(2), layers.Dense(1, "sigmoid")
+    pixel = layers.Flatten()(image)
+    model = keras.Model(image, layers.Softmax()(layers.Multiply()([scores(pixel), gate(pixel)])))
+    scores.set_weights([np.array([[1.0, -1.0]]), np.array([1.0, -1.0])])
+    gate.set_weights([np.array([[12.0]]), np.array([-6.0])])
+    pixels, source = np.arange(256, dtype=np.uint8).reshape(-1, 1, 1, 1), source_of(model)
+    content = CONVERTERS[format](source, pixels[230:]).convert(Plan(INT8))
+    np.testing.assert_allclose(Classifier(content).run(pixels), source.predict(pixels), atol=0.02)
