@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from other_runtimes import FILES, RUNTIMES, Runtime
+from other_runtimes import FILES, RUNTIMES, VELA, Runtime, ops_after_vela
 
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn_runtime import Classifier
@@ -37,6 +37,8 @@ def main() -> None:
             else:
                 cells.append("" if runtime.is_installed else "not installed")
         print(f"| {runtime.name} | {' | '.join(cells)} |", flush=True)
+    if VELA.exists() and "model.tflite" in names:
+        print(f"\nThe ops of model.tflite after Vela: {ops_after_vela(arguments.folder / 'model.tflite')}")
 
 
 if __name__ == "__main__":

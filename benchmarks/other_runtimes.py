@@ -15,11 +15,13 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.tflite.micro import has_micro, run_on_micro
 
 HOME = Path(os.environ.get("EDGECNN_RUNTIMES", "~/.cache/edgecnn/runtimes")).expanduser()
 DRIVERS = Path(__file__).parent / "runtime_drivers"
 NODE_MODULES = HOME / "web" / "node_modules"
+VELA = HOME / "vela/bin/vela"
 FILES = ("model.onnx", "model.tflite", "model.photo.onnx", "model.photo.tflite")
 
 
@@ -69,15 +71,28 @@ def run_in_chromium(file: Path, images: np.ndarray) -> np.ndarray:
         return np.array(page.evaluate("given => runAll(given)", [file.name, list(images.shape)]))
 
 
+def ops_after_vela(file: Path) -> dict[str, int]:
+    """Of the file compiled for an Ethos-U55. Each CUSTOM op is a partition on the NPU; the others run on the CPU."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = VELA, file, "--accelerator-config", "ethos-u55-128", "--output-dir", folder
+        subprocess.run(command, check=True, capture_output=True)
+        (compiled,) = Path(folder).glob("*.tflite")
+        return {use.name: use.count for use in summarize(compiled.read_bytes()).ops}
+
+
 def _python(name: str, *command: str | Path) -> Runtime:
     is_installed = bool(shutil.which(command[0])) and Path(command[-1]).exists()
     return Runtime(name, partial(run_in_python, (*command, DRIVERS / "plain.py")), is_installed)
 
 
-def _consumer(name: str, files: tuple[str, ...]) -> Runtime:
-    python = HOME / "consumers/bin/python"
-    driver = python, DRIVERS / "other_consumers.py", name.lower()
-    return Runtime(name, partial(run_in_python, driver), python.exists(), files)
+def _consumer(name: str, environment: str, files: tuple[str, ...], script: str, *arguments: str) -> Runtime:
+    python = HOME / environment / "bin/python"
+    return Runtime(name, partial(run_in_python, (python, DRIVERS / script, *arguments)), python.exists(), files)
+
+
+def _opencv(name: str, environment: str) -> Runtime:
+    """Its TFLite reader lacks common ops."""
+    return _consumer(name, environment, ("model.onnx", "model.photo.onnx"), "other_consumers.py", "opencv")
 
 
 _ARM, _VULKAN = HOME / "arm64", HOME / "vulkan/env"
@@ -100,9 +115,11 @@ RUNTIMES = {
         run_in_chromium,
         NODE_MODULES.exists() and bool(shutil.which("chromium")),
     ),
-    "openvino": _consumer("OpenVINO", FILES),
-    # Its TFLite reader lacks common ops.
-    "opencv": _consumer("OpenCV", ("model.onnx", "model.photo.onnx")),
+    "openvino": _consumer("OpenVINO", "consumers", FILES, "other_consumers.py", "openvino"),
+    "opencv": _opencv("OpenCV, current", "consumers"),
+    "opencv-4.14": _opencv("OpenCV 4.14", "opencv-4.14"),
+    "opencv-4.10": _opencv("OpenCV 4.10", "opencv-4.10"),
+    "qualcomm": _consumer("Qualcomm's NPU provider, simulated", "qualcomm", ("model.onnx",), "qualcomm.py"),
     "litert-gpu": Runtime(
         "LiteRT's GPU accelerator in fp16, on software Vulkan",
         partial(run_in_python, (*_SOFTWARE_GPU, sys.executable, DRIVERS / "litert_gpu.py")),

@@ -1,7 +1,7 @@
 """What every format's converter does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.fused.front_end import flat_when_blank, with_front_end
 from edgecnn_converters.fused.fusion import fuse
+from edgecnn_converters.fused.hard_swishes import spell_out_hard_swishes
 from edgecnn_converters.fused.islands import Converted
 from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.fused.shifts import widen_shifts
@@ -46,8 +47,6 @@ class Converter(ABC):
     weight_scheme: ClassVar[WeightScheme]
     pixels_at_once: ClassVar[Mapping[int, int]]
     """What this format's kernels are quickest with in a first convolution, by its number of input channels."""
-    rewrites: ClassVar[tuple[Callable[[FusedGraph], None], ...]] = ()
-    """Those that make this format alone quicker."""
 
     def __init__(
         self, source: SourceModel, calibration: Quantizer | NDArray[np.uint8] | None = None, thicken: bool = True
@@ -61,8 +60,7 @@ class Converter(ABC):
     def convert(self, plan: Plan, front_end: Graph | None = None) -> bytes:
         """A finished file. With a `front_end`, it takes what that takes, and has it inside in float."""
         card, graph = replace(self.source.card, quantization=plan.precision.name), self._graph(plan).copy()
-        for rewrite in self.rewrites:
-            rewrite(graph)
+        spell_out_hard_swishes(graph)
         thicken_thin_convolutions(graph, self.pixels_at_once if self._thicken else {})
         widen_shifts(graph, in_float_too=self.format == "tflite")
         if front_end:

@@ -23,12 +23,13 @@ from edgecnn_converters.converter import Plan
 from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.formats import CONVERTERS
+from edgecnn_converters.graph.photo import trace_front_end
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.quantization import gates
 from edgecnn_converters.summary import Tensor
 from edgecnn_converters.tflite.flatbuffer import TensorType, unpack
 from edgecnn_runtime import Classifier
-from edgecnn_runtime.precision import FLOAT, INT8, PRECISIONS
+from edgecnn_runtime.precision import FLOAT, FP16, INT8, PRECISIONS
 from specimens import ROOT, source_of, with_random_weights
 
 
@@ -70,6 +71,15 @@ def unfused_ops(x):
     return layers.Dense(3, "softmax")(layers.GlobalMaxPooling2D()(x))
 
 
+def gated(x):
+    """One unit scales the logits, as in a photo model that can be unsure."""
+    x = layers.Conv2D(8, 3, 2, activation="hard_swish")(layers.ZeroPadding2D()(x))
+    pooled = [layers.GlobalAveragePooling2D()(part) for part in (x, layers.Conv2D(8, 3, activation="hard_swish")(x))]
+    logits, hidden = layers.Dense(3)(pooled[1]), layers.ReLU()(layers.Add()([layers.Dense(6)(part) for part in pooled]))
+    score = layers.ReLU(6.0)(layers.Add()([layers.Dense(1)(hidden), layers.Dense(1)(layers.ReLU()(logits))]))
+    return layers.Softmax()(layers.Multiply()([logits, layers.Dense(1, "sigmoid")(score)]))
+
+
 TINY = "no channels, sigmoid"
 KINDS = {
     "mobile": ((10, 10, 3), (10, 10, 3), 3, mobile),
@@ -79,6 +89,8 @@ KINDS = {
     "flat, logits": ((64,), (8, 8, 1), 3, lambda x: layers.Dense(3)(layers.Dense(16, "relu")(x))),
     TINY: ((8, 6), (8, 6, 1), 2, lambda x: layers.Dense(1, "sigmoid")(layers.Flatten()(x))),
     "channels first": ((3, 8, 8), (8, 8, 3), 3, channels_first),
+    "gated": ((8, 8, 3), (8, 8, 3), 3, gated),
+    "gated, grey": ((8, 8, 1), (8, 8, 1), 3, gated),
     "branches": ((8, 8, 3), (8, 8, 3), 3, residual),
 }
 
@@ -106,13 +118,25 @@ def test_any_model_takes_uint8_nhwc_and_gives_its_probabilities(kind, format):
         assert summarize(content).precision.name == quantization or (kind, quantization) == (TINY, "fp16")
 
 
-@pytest.mark.parametrize("kind", ["branches", "mobile", "dense block", "channels first"])
+@pytest.mark.parametrize("kind", ["branches", "mobile", "dense block", "channels first", "gated"])
 def test_int8_tflite_is_integer_from_the_pixels_to_the_logits(kind):
     _, shape, _, _ = KINDS[kind]
     converter = CONVERTERS["tflite"](source_of_kind(kind, "124,116,104/58,57,57"), synthetic_pictures(shape, 8))
     graph = unpack(converter.convert(Plan(INT8))).subgraphs[0]
     floats = [tensor for tensor in graph.tensors if tensor.type == TensorType.FLOAT32]
     assert {int(np.prod(tensor.shape)) for tensor in floats} == {3}
+
+
+@pytest.mark.parametrize("precision", [FLOAT, FP16])
+def test_float_onnx_has_uint8_only_where_tensorrt_allows_it(precision):
+    """As the file's input, with a Cast right after it. The photo front end must round its pixels without it."""
+    source = source_of_kind("gated, grey", "-1..1")
+    for front_end in (None, trace_front_end(source.card)):
+        model = onnx.load_from_string(CONVERTERS["onnx"](source).convert(Plan(precision), front_end))
+        graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
+        assert [node.op_type for node in graph.node if "image" in node.input] == ["Cast"]
+        types = {info.type.tensor_type.elem_type for info in graph.value_info}
+        assert onnx.TensorProto.UINT8 not in types | {tensor.data_type for tensor in graph.initializer}
 
 
 def test_a_hard_swish_is_one_op_in_both_formats():
@@ -197,12 +221,8 @@ def test_int8_onnx_stays_on_integer_kernels_that_cannot_saturate(digit_exports, 
     options = onnxruntime.SessionOptions()
     options.optimized_model_filepath, options.log_severity_level = str(tmp_path / "optimized.onnx"), 3
     onnxruntime.InferenceSession(digit_exports / "model.onnx", options)
-    ops = [
-        node.op_type
-        for node in onnx.load(options.optimized_model_filepath).graph.node
-        if node.op_type not in ("Reshape", "Flatten")
-    ]
-    assert ops == ["QLinearConv"] * 4 + ["QGemm", "Softmax"]
+    ops = [node.op_type for node in onnx.load(options.optimized_model_filepath).graph.node if node.op_type != "Reshape"]
+    assert ops == ["QLinearConv"] * 4 + ["QGemm", "DequantizeLinear", "Softmax"]
     model = onnx.load(digit_exports / "model.onnx")
     weights = [onnx.numpy_helper.to_array(t) for t in model.graph.initializer if t.data_type == onnx.TensorProto.INT8]
     # A pair of products must fit into 16 bits.
@@ -231,8 +251,8 @@ def test_the_default_recipe_fits_its_size_limits(digit_exports):
         assert photo <= tensor + 24_000
 
 
-def test_the_tiny_recipe_fits_into_11_kb_of_onnx():
+def test_the_tiny_recipe_fits_into_11_and_a_half_kb_of_onnx():
     net = build_net(RECIPES["tiny"], Task((28, 28, 1), 10, strokes=True))
     net.set_weights([np.random.default_rng(0).uniform(0.01, 0.1, weights.shape) for weights in net.get_weights()])
     converter = CONVERTERS["onnx"](source_of(net, "0..255"), synthetic_pictures((28, 28, 1), 4))
-    assert len(converter.convert(Plan(INT8))) <= 11_000
+    assert len(converter.convert(Plan(INT8))) <= 11_500

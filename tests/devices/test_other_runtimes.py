@@ -1,5 +1,6 @@
 """Exports on the runtimes that `.ci/install-runtimes` installs."""
 
+import functools
 import json
 import shutil
 import subprocess
@@ -7,17 +8,24 @@ import subprocess
 import numpy as np
 import pytest
 from agreement import agreement
-from other_runtimes import DRIVERS, HOME, RUNTIMES
+from other_runtimes import DRIVERS, HOME, RUNTIMES, VELA, ops_after_vela
 
 import edgecnn
+from converters.test_files import source_of_kind
 from converters.test_photo_file import hard_pictures
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
+from edgecnn_converters.converter import Plan
+from edgecnn_converters.formats import CONVERTERS
+from edgecnn_converters.fused.fusion import fuse
+from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_runtime import Classifier
+from edgecnn_runtime.precision import INT8, PRECISIONS
 from specimens import mistakes_shown, wiring_check_of
 
 NOT_INSTALLED = "it is not installed: see .ci/install-runtimes"
 # Emulators take seconds to start, so they get the files whose integer kernels are in question.
 EMULATED = ("no-vnni", "arm64")
+OPENCV = ("opencv", "opencv-4.14", "opencv-4.10")
 
 
 @pytest.mark.parametrize(
@@ -38,6 +46,57 @@ def test_another_runtime_gives_the_hosts_answers(digit_exports, name, file):
     assert same >= tried - 1 == count - 1
     picture, listed, tolerance = wiring_check_of(digit_exports / file)
     np.testing.assert_allclose(RUNTIMES[name].run(digit_exports / file, picture[None])[0], listed, atol=tolerance)
+
+
+@functools.cache
+def converter_of(kind, scale, format):
+    source = source_of_kind(kind, scale)
+    return CONVERTERS[format](source, synthetic_pictures(source.card.input_shape, 20))
+
+
+def written(folder, kind, scale, format, plan):
+    converter = converter_of(kind, scale, format)
+    (file := folder / f"model.{format}").write_bytes(converter.convert(plan))
+    return file, converter.quantizer.images
+
+
+def assert_same_probabilities(name, file, pictures):
+    if not RUNTIMES[name].is_installed:
+        pytest.skip(f"{RUNTIMES[name].name}: {NOT_INSTALLED}")
+    np.testing.assert_allclose(RUNTIMES[name].run(file, pictures), Classifier(file).run(pictures), atol=0.02)
+
+
+# Pixels that are shifted for each channel, shifted alike, and only scaled each enter the file in their own way.
+INTEGER_KINDS = [
+    ("gated", "124,116,104/58,57,57"),
+    ("gated, grey", "-1..1"),
+    ("gated", "-1..1"),
+    ("mobile", "128,128,128/128,128,128"),
+    ("branches", "0..1"),
+    ("dense block", "0..1"),
+]
+
+
+@pytest.mark.parametrize("name", [*OPENCV, "qualcomm"])
+@pytest.mark.parametrize(("kind", "scale"), INTEGER_KINDS)
+def test_any_int8_onnx_file_gives_the_hosts_probabilities(tmp_path, name, kind, scale):
+    assert_same_probabilities(name, *written(tmp_path, kind, scale, "onnx", Plan(INT8)))
+
+
+@pytest.mark.parametrize("name", OPENCV)
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_opencv_runs_float_layers_in_any_precision(tmp_path, name, precision):
+    second = fuse(source_of_kind("gated", "-1..1").graph).layers()[1].name
+    plan = Plan(PRECISIONS[precision], frozenset([second]))
+    assert_same_probabilities(name, *written(tmp_path, "gated", "-1..1", "onnx", plan))
+
+
+@pytest.mark.skipif(not VELA.exists(), reason=f"Vela: {NOT_INSTALLED}")
+def test_vela_leaves_only_the_closing_softmax_to_the_cpu(digit_exports, tmp_path):
+    whole = {"CUSTOM": 1, "DEQUANTIZE": 1, "SOFTMAX": 1}
+    assert ops_after_vela(digit_exports / "model.tflite") == whole
+    for kind, scale in INTEGER_KINDS[:2]:
+        assert ops_after_vela(written(tmp_path, kind, scale, "tflite", Plan(INT8))[0]) == whole
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Writes an int8 hard-swish as a sum and a product. XNNPACK has no kernel for the one op, but makes a table of the two.
+"""Writes an int8 hard-swish as a sum and a product, since neither onnxruntime nor XNNPACK has a kernel for the one op.
 
 x relu6(x + 3) / 6 is y clip(y + 3 / r, 0, r), for y = x / r and r the root of 6. So it takes no third op to divide.
 """

@@ -26,9 +26,10 @@ class Builder:
         # Short names matter: in the smallest nets, descriptive ones would be a third of the file.
         self._names = (np.base_repr(number, 36) for number in count())
 
-    def constant(self, value: Any, dtype: Any = None) -> str:
+    def constant(self, value: Any, dtype: Any = None, role: bytes = b"") -> str:
+        """Equal constants of one role are stored once."""
         tensor = numpy_helper.from_array(np.asarray(value, dtype))
-        stored = self._constants.setdefault(tensor.SerializeToString(), tensor)
+        stored = self._constants.setdefault(role + tensor.SerializeToString(), tensor)
         stored.name = stored.name or next(self._names)
         return stored.name
 

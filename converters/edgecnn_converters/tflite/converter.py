@@ -9,7 +9,6 @@ from ai_edge_litert.interpreter import Interpreter
 from numpy.typing import NDArray
 
 from edgecnn_converters.converter import Activations, Converter
-from edgecnn_converters.fused.hard_swishes import spell_out_hard_swishes
 from edgecnn_converters.fused.islands import convert_islands
 from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.quantization.quantizer import ONE_STEP_A_DENSE_LAYER
@@ -26,7 +25,6 @@ class TfliteConverter(Converter):
     format = "tflite"
     weight_scheme = ONE_STEP_A_DENSE_LAYER
     pixels_at_once = MappingProxyType({1: 4, 3: 2})
-    rewrites = (spell_out_hard_swishes,)
 
     @staticmethod
     def activations(content: bytes, batches: Iterator[NDArray[Any]]) -> Iterator[Activations]:
