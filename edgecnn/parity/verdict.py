@@ -10,7 +10,7 @@ from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.model_files import ModelFile
 from edgecnn.parity.checks import judge
 from edgecnn.parity.comparison import Comparison
-from edgecnn.parity.reference import Reference
+from edgecnn.parity.reference import Reference, is_export_of
 from edgecnn.parity.results import ChangedAnswer, Check
 from edgecnn_runtime.precision import INT8
 
@@ -51,6 +51,9 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
     notes = {
         "Its card names another source model than this original. For a new version of the model, give --retrained.": (
             file.card and file.card.source != reference.card.source
+        ),
+        "The reference is too old to show whether this file is unsure where the original is. Export again.": (
+            reference.card.unsure_below and not strangers and not is_export_of(file.card, reference.card)
         ),
         "The pictures are decoded a little differently here than at export, so it has int8's tolerances.": (
             not reference.same_pixels

@@ -10,7 +10,7 @@ from keras import layers
 
 import edgecnn
 from edgecnn.parity.strangers import strangers
-from specimens import json_of
+from specimens import ROOT, json_of
 
 pytestmark = pytest.mark.usefixtures("workspace")
 
@@ -39,6 +39,12 @@ def test_a_file_that_has_lost_unsure_fails(without_doubt, stripes):
         checks = json_of("parity", "out/model.onnx", ours, foreign, *original, exit_code=1)["exports"]
         assert [check["verdict"] for check in checks] == ["pass", "fail", "fail"]
         assert [(check["evidence"], check["disagreements"]) for check in checks[1:]] == [("unsure", 0)] * 2
+
+
+def test_an_older_reference_says_that_it_cannot_tell():
+    v1, v2 = (ROOT / "tests/formats" / version for version in ("v1", "v2"))
+    checks = edgecnn.check_parity([v2 / "model.onnx", v1 / "model.onnx"], reference=v2 / "parity/reference.npz").exports
+    assert ["too old" in "".join(check.notes) for check in checks] == [False, True]
 
 
 @pytest.mark.parametrize(("shape", "digest"), [((28, 28, 1), "38b558b7abb42458"), ((96, 128, 3), "6b026c4ef1a4c8d0")])
