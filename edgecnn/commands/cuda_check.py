@@ -31,13 +31,17 @@ def check_cuda(on_gpu: ModelFile, on_cpu: ModelFile) -> CudaCheck:
     on_gpu, on_cpu = on_gpu.fed_as(RAW_PIXELS), on_cpu.fed_as(RAW_PIXELS)
     placement = OnnxBackend(on_gpu.content, on_gpu.provider, 1).placement(on_gpu.raw_input(pictures[:1]))
     difference = float(np.abs(on_gpu.predict(pictures) - on_cpu.predict(pictures)).max())
-    return judge_cuda(placement["cuda"], placement["cpu"], difference, on_gpu.card is not None)
+    return judge_cuda(placement["cuda"], placement["cpu"], difference, _tolerance(on_gpu))
 
 
-def judge_cuda(ops_on_gpu: Counter[str], ops_on_cpu: Counter[str], difference: float, is_ours: bool) -> CudaCheck:
-    # Our files compute in float32 on both. Another tool's may compute in fp16 on the GPU.
-    tolerance = FLOAT.match_tolerance if is_ours else FLOAT.wiring_tolerance
-    assert tolerance
+def _tolerance(file: ModelFile) -> float:
+    """CUDA computes an int8 file in float, between its roundings. Another tool's file may compute in fp16 there."""
+    assert FLOAT.match_tolerance
+    is_float32 = file.card and not file.precision.integer_arithmetic
+    return FLOAT.match_tolerance if is_float32 else file.precision.wiring_tolerance
+
+
+def judge_cuda(ops_on_gpu: Counter[str], ops_on_cpu: Counter[str], difference: float, tolerance: float) -> CudaCheck:
     faults = []
     if stranded := [op for op in ops_on_cpu if any(heavy in op for heavy in _HEAVY_OPS)]:
         faults.append(f"{', '.join(stranded)} ran on the CPU.")

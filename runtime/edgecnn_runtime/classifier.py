@@ -12,7 +12,7 @@ from PIL import Image
 
 from edgecnn_runtime.backends import Provider, open_backend
 from edgecnn_runtime.card import read_card
-from edgecnn_runtime.errors import ModelFileError, PictureError, ProviderError
+from edgecnn_runtime.errors import ModelFileError, PictureError
 from edgecnn_runtime.parallel import map_in_order
 from edgecnn_runtime.pictures import Picture
 from edgecnn_runtime.pixels import array_to_image
@@ -50,14 +50,6 @@ class Classifier:
         content, name = read_model(model)
         self.card = read_card(content, name)
         self._arguments = (content, provider, threads)
-        # CUDA has no int8 convolution: each one would be sent back to the CPU.
-        if self.card.precision.integer_arithmetic:
-            if provider == "cuda":
-                raise ProviderError(
-                    f"{name} is int8, which CUDA cannot run. Export with --format onnx --quantize none."
-                )
-            if provider == "auto":
-                provider = "cpu"
         self._backend = open_backend(content, provider, threads)
         self.provider = self._backend.provider
         """Where the model runs: "cpu" or "cuda"."""

@@ -10,7 +10,7 @@ class Precision:
     title: str
     weight_type: str
     integer_arithmetic: bool = False
-    """Whether activations are quantized too. That takes real images to calibrate, and CUDA has no kernels for it."""
+    """Whether activations are quantized too. That takes real images to calibrate."""
     runs_on_micro: bool = True
     match_tolerance: float | None
     """Probabilities this close to the original's prove parity by themselves."""

@@ -9,6 +9,7 @@ import pytest
 from edgecnn.commands.bench import Calls
 from edgecnn.commands.cuda_check import check_cuda, judge_cuda
 from edgecnn.models.model_files import open_model_file
+from edgecnn_runtime.card import seal
 from runtime.shape_models import _weights, onnx_file
 from specimens import command, json_of
 
@@ -79,6 +80,15 @@ def test_a_file_that_stays_on_the_cpu_fails_the_cuda_check(model, monkeypatch):
     assert "on CUDA: fail. MatMul ran on the CPU." in table
 
 
+@pytest.mark.parametrize(("quantization", "faulted"), [("none", True), ("int8", False)])
+def test_only_an_int8_file_may_differ_by_a_rounding_on_the_gpu(tmp_path, quantization, faulted):
+    content = onnx_file(quantization=quantization)
+    (tmp_path / "cpu.onnx").write_bytes(content)
+    (tmp_path / "gpu.onnx").write_bytes(seal(content.replace(_weights().tobytes(), (_weights() * 1.02).tobytes())))
+    check = check_cuda(open_model_file(tmp_path / "gpu.onnx"), open_model_file(tmp_path / "cpu.onnx"))
+    assert ("differ from the CPU's" in check.reason) == faulted
+
+
 def test_other_answers_on_the_gpu_fail_the_cuda_check(model, tmp_path):
     content = model.read_bytes().replace(b"edgecnn", b"another")
     (tmp_path / "cpu.onnx").write_bytes(content)
@@ -88,14 +98,14 @@ def test_other_answers_on_the_gpu_fail_the_cuda_check(model, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("on_cpu", "difference", "is_ours", "verdict"),
+    ("on_cpu", "difference", "tolerance", "verdict"),
     [
-        ({"Gather": 1}, 1e-6, True, "pass"),
-        ({"FusedConv": 1}, 1e-6, True, "fail"),
-        ({}, 1e-3, True, "fail"),
-        ({}, 1e-3, False, "pass"),
-        ({}, float("nan"), True, "fail"),
+        ({"Gather": 1}, 1e-6, 1e-4, "pass"),
+        ({"FusedConv": 1}, 1e-6, 1e-4, "fail"),
+        ({}, 1e-3, 1e-4, "fail"),
+        ({}, 1e-3, 1e-2, "pass"),
+        ({}, float("nan"), 1e-4, "fail"),
     ],
 )
-def test_the_cuda_check_wants_heavy_ops_on_the_gpu_and_the_cpus_answers(on_cpu, difference, is_ours, verdict):
-    assert judge_cuda(Counter(Conv=3), Counter(on_cpu), difference, is_ours).verdict == verdict
+def test_the_cuda_check_wants_heavy_ops_on_the_gpu_and_the_cpus_answers(on_cpu, difference, tolerance, verdict):
+    assert judge_cuda(Counter(Conv=3), Counter(on_cpu), difference, tolerance).verdict == verdict

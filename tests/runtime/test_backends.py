@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from other_runtimes import HOME
 
@@ -52,20 +53,42 @@ def test_cuda_is_refused_with_the_way_out_and_auto_takes_the_cpu(shapes_file):
     assert Classifier(shapes_file, provider="auto").provider == "cpu"
 
 
-def test_int8_on_cuda_names_the_export_option():
-    with pytest.raises(ProviderError, match="--quantize none"):
-        Classifier(onnx_file(quantization="int8"), provider="cuda")
+@pytest.fixture
+def cpu_as_cuda(monkeypatch):
+    """The CPU's provider under CUDA's name, which passes every check but that of the device."""
+    monkeypatch.setattr("edgecnn_runtime.backends.onnx.CUDA", "CPUExecutionProvider")
+    monkeypatch.setattr(
+        "edgecnn_runtime.backends.onnx.open_on_cuda",
+        lambda onnxruntime, opener: onnxruntime.InferenceSession(*opener.args, ["CPUExecutionProvider"]),
+    )
+
+
+def test_an_int8_file_is_handed_to_cuda(cpu_as_cuda):
+    assert Classifier(onnx_file(quantization="int8"), provider="cuda").provider == "cuda"
+
+
+def test_a_provider_that_starts_but_cannot_run_is_found_out_on_loading(cpu_as_cuda):
+    fails_on_one_picture = onnx.parser.parse_model(
+        '<ir_version: 8, opset_import: ["": 17]> pairs (float[N, 3] x) => (float[M, 2] y) '
+        "<int64[2] shape = {-1, 2}> { y = Reshape(x, shape) }"
+    ).SerializeToString()
+    with pytest.raises(ProviderError, match="so CUDA did not start"):
+        open_backend(fails_on_one_picture, "cuda")
+    with pytest.warns(RuntimeWarning, match="runs on the CPU"):
+        assert open_backend(fails_on_one_picture, "auto").provider == "cpu"
 
 
 ASK_FOR_CUDA = """
-import json, sys
+import json, sys, warnings
 from edgecnn_runtime import Classifier, ProviderError
 from edgecnn_runtime.backends.onnx import import_onnxruntime
 try:
     refusal = Classifier(sys.argv[1], provider="cuda").provider
 except ProviderError as error:
     refusal = str(error)
-print(json.dumps([refusal, Classifier(sys.argv[1], "auto").provider, import_onnxruntime().get_available_providers()]))
+with warnings.catch_warnings(record=True) as warned:
+    automatic = Classifier(sys.argv[1], "auto").provider
+print(json.dumps([refusal, automatic, str(warned[-1].message), import_onnxruntime().get_available_providers()]))
 """
 
 
@@ -79,10 +102,10 @@ def test_onnxruntime_gpu_without_a_gpu_refuses_cuda_and_prints_nothing(tmp_path)
         text=True,
     )
     assert result.stderr == ""
-    message, automatic, built_with = json.loads(result.stdout)
+    message, automatic, warning, built_with = json.loads(result.stdout)
     assert "CUDAExecutionProvider" in built_with
     assert re.match(r"(The library lib\S+ did not load|No [\w -]+), so CUDA did not start", message)
-    assert automatic == "cpu"
+    assert (automatic, warning) == ("cpu", f"The model runs on the CPU. {message}")
 
 
 SIGNATURES = "/onnxruntime_src/cuda_call.cc:154 std::conditional_t<THRW, void, Status> onnxruntime::CudaCall(...) " * 7

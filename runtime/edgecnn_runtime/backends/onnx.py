@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+import warnings
 from collections import Counter
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn_runtime.backends.base import Backend, Provider, TensorSpec, require_one_each
-from edgecnn_runtime.backends.cuda import CUDA, open_on_cuda
+from edgecnn_runtime.backends.cuda import CUDA, open_on_cuda, refusal
+from edgecnn_runtime.backends.quiet import native_stderr_silenced
 from edgecnn_runtime.errors import ProviderError, require_extra
 
 _CPU = "CPUExecutionProvider"
@@ -34,10 +36,12 @@ class OnnxBackend(Backend):
         session = None
         if self.provider != "cpu":
             try:
-                session = self._open("cuda")
-            except ProviderError:
+                session = _proven(self._open("cuda"))
+            except ProviderError as error:
                 if self.provider == "cuda":
                     raise
+                if CUDA in import_onnxruntime().get_available_providers():
+                    warnings.warn(f"The model runs on the CPU. {error}", RuntimeWarning, stacklevel=1)
         self.provider = "cuda" if session else "cpu"
         self._session = session or self._open("cpu")
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
@@ -74,6 +78,21 @@ class OnnxBackend(Backend):
             return open_session([_CPU])
         # TF32 keeps 10 bits of each number, which is not the arithmetic that parity was proven on.
         return open_on_cuda(onnxruntime, partial(open_session, [(CUDA, {"use_tf32": "0"})]))
+
+
+def _proven(session: Any) -> Any:
+    """cuDNN loads at the first convolution, so a session that has started may still be unable to run."""
+    session.disable_fallback()  # Some releases ignore enable_fallback, and would go on with the CPU.
+    specs = {tensor.name: _spec(tensor) for tensor in session.get_inputs()}
+    # Where another tool's file leaves more than the batch free, a guess could fail on any provider.
+    if all(None not in spec.shape[1:] for spec in specs.values()):
+        black = {name: np.zeros([length or 1 for length in spec.shape], spec.dtype) for name, spec in specs.items()}
+        try:
+            with native_stderr_silenced():
+                session.run(None, black)
+        except Exception as error:  # onnxruntime's errors share no base class.
+            raise refusal(str(error), import_onnxruntime().cuda_version) from error
+    return session
 
 
 def _spec(tensor: Any) -> TensorSpec:
