@@ -44,6 +44,8 @@ def _show(found: "Inspection") -> None:
     if card:
         preprocessing = f"{card.front_end}, inside the file" if card.front_end else card.preprocessing
         results.print(f"Card: {card.precision.title}; preprocessing {preprocessing}; source {card.source}")
+        if card.credit:
+            results.print(f"Credit: {card.credit}")
     if found.plan:
         results.print("Plan: " + "; ".join(f"{key.replace('_', ' ')} {value}" for key, value in found.plan.items()))
     if contents.oldest_runtime:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from edgecnn.errors import DataError
 from edgecnn.listener import Listener
+from edgecnn.models.credit import credit_for
 from edgecnn.models.identify import identify
 from edgecnn.models.model_files import ModelFile, is_model_file, open_model_file
 from edgecnn.models.request import ModelRequest
@@ -68,6 +69,7 @@ def open_original(
         labels=request.labels or run.labels,
         preprocessing=preprocessing or run.preprocessing,
         unsure_below=run.unsure_below,
+        credit=credit_for(run.recipe),
         # It may have been trained on its arrays at another --image-size.
         resizes_arrays=request.has_own_data,
     )

@@ -16,6 +16,7 @@ from edgecnn_runtime.card import ModelCard
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Original(Model):
     loaded: LoadedModel
+    credit: str = ""
 
     def predict(self, images: Pixels) -> NDArray[np.float32]:
         return predict_with(self.loaded, self.io, self.convention, images)
@@ -29,6 +30,7 @@ class Original(Model):
             source=self.loaded.fingerprint,
             output=self.io.output,
             unsure_below=self.unsure_below,
+            credit=self.credit,
         )
 
     @cached_property

@@ -54,6 +54,7 @@ class Health(BaseModel):
     output: str = Field(description="softmax, or sigmoid where each label has a probability of its own.")
     unsure_below: float = Field(description="An answer of lower confidence is unsure.")
     source: str = Field(description="The fingerprint of the model that the file was made from.")
+    credit: str = Field(description="The source and licence of the pretrained weights inside, if there are any.")
     max_body_mb: int
     max_megapixels: int
 

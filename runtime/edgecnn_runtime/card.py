@@ -42,6 +42,8 @@ class ModelCard:
     output: Output = "softmax"
     unsure_below: float = 0.0
     """A picture whose highest probability is lower is probably none of the classes."""
+    credit: str = ""
+    """The source and licence of the pretrained weights inside, if there are any."""
 
     @property
     def precision(self) -> Precision:
@@ -49,7 +51,8 @@ class ModelCard:
 
     def to_json(self) -> str:
         """The text to store in a file, which `seal` then completes."""
-        return json.dumps({"edgecnn_card": CARD_VERSION, "checksum": _UNSEALED, **asdict(self)}, separators=(",", ":"))
+        fields = {key: value for key, value in asdict(self).items() if value or key != "credit"}
+        return json.dumps({"edgecnn_card": CARD_VERSION, "checksum": _UNSEALED, **fields}, separators=(",", ":"))
 
     @classmethod
     def from_fields(cls, fields: dict[str, Any]) -> Self:
@@ -61,9 +64,10 @@ class ModelCard:
             fields["quantization"],
             fields["source"],
             fields["front_end"],
-            # Version 1 has neither.
+            # Version 1 has none of these.
             fields.get("output", "softmax"),
             fields.get("unsure_below", 0.0),
+            fields.get("credit", ""),
         )
 
 

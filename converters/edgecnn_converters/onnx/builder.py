@@ -65,7 +65,8 @@ class Builder:
             [tensor for tensor in self._constants.values() if tensor.name in needed],
         )
         model = helper.make_model(graph, ir_version=IR_VERSION, opset_imports=[helper.make_opsetid("", OPSET)])
-        helper.set_model_props(model, {METADATA_KEY: card.to_json()})
+        licence = {"model_license": card.credit} if card.credit else {}
+        helper.set_model_props(model, {**licence, METADATA_KEY: card.to_json()})
         onnx.checker.check_model(model)
         return bytes(model.SerializeToString())
 

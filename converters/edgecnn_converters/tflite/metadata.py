@@ -19,6 +19,7 @@ _FEATURE_PROPERTIES, _IMAGE_PROPERTIES = 1, 2
 _RGB, _GREY = 1, 2
 _NORMALIZATION = 1
 _AXIS_LABELS = 2
+_LICENSE = 5
 
 
 def standard_metadata(card: ModelCard) -> bytes:
@@ -37,7 +38,9 @@ def standard_metadata(card: ModelCard) -> bytes:
         6: [{0: _LABELS_FILE, 2: _AXIS_LABELS}],
     }
     builder = flatbuffers.Builder()
-    model = {0: "edgecnn", 3: [{2: [image], 3: [probabilities]}], 7: "1.0.0"}
+    model = {0: "edgecnn", 3: [{2: [image], 3: [probabilities]}], 7: "1.0.0"} | (
+        {_LICENSE: card.credit} if card.credit else {}
+    )
     builder.Finish(_write(builder, model), file_identifier=b"M001")
     return bytes(builder.Output())
 
