@@ -1,18 +1,18 @@
-// Checked against LiteRT's documentation, but not compiled by edgecnn's tests. For API level 28 or later.
-// Gradle: implementation("com.google.ai.edge.litert:litert:2.1.5"). Put the file into src/main/assets.
+// Copy this file into an app for API level 28 or later, and the model into src/main/assets.
+// Gradle: implementation("com.google.ai.edge.litert:litert:2.1.5")
 import android.content.Context
 import android.graphics.Bitmap
-import android.graphics.Canvas
 import android.graphics.Color
 import android.graphics.ImageDecoder
 import android.graphics.Matrix
-import android.graphics.Paint
-import android.graphics.Rect
 import android.net.Uri
 import java.nio.ByteBuffer
 import java.nio.ByteOrder
+import kotlin.math.abs
+import kotlin.math.floor
 import kotlin.math.max
 import kotlin.math.min
+import kotlin.math.round
 import kotlin.math.roundToInt
 import org.json.JSONObject
 import org.tensorflow.lite.Interpreter
@@ -41,7 +41,9 @@ class PictureClassifier(private val context: Context, asset: String = "model.tfl
         val source = ImageDecoder.createSource(context.contentResolver, file)
         val picture = ImageDecoder.decodeBitmap(source) { decoder, info, _ ->
             decoder.setAllocator(ImageDecoder.ALLOCATOR_SOFTWARE)
-            decoder.setTargetSampleSize(max(1, min(info.size.width / width, info.size.height / height) / 2))
+            // Only a JPEG is averaged, and only by 2, 4 or 8. Any other sample size skips pixels.
+            val spare = min(info.size.width, info.size.height) / maxOf(256, 2 * width, 2 * height)
+            if (info.mimeType == "image/jpeg") decoder.setTargetSampleSize(spare.coerceIn(1, 8).takeHighestOneBit())
         }
         return classify(picture)
     }
@@ -49,10 +51,11 @@ class PictureClassifier(private val context: Context, asset: String = "model.tfl
     /** For a frame from CameraX: `classify(frame.toBitmap(), frame.imageInfo.rotationDegrees)`. */
     fun classify(picture: Bitmap, rotationDegrees: Int = 0): Prediction {
         val turn = Matrix().apply { postRotate(rotationDegrees.toFloat()) }
-        val inMemory = picture.copy(Bitmap.Config.ARGB_8888, false)
+        val onGpu = picture.config == Bitmap.Config.HARDWARE
+        val inMemory = if (onGpu) picture.copy(Bitmap.Config.ARGB_8888, false) else picture
         val upright = Bitmap.createBitmap(inMemory, 0, 0, picture.width, picture.height, turn, true)
         val probabilities = FloatArray(labels.size)
-        interpreter.run(directBuffer(pixelsOf(prepare(upright))), arrayOf(probabilities))
+        interpreter.run(directBuffer(prepare(upright)), arrayOf(probabilities))
         if (card.optString("front_end") == "ink" && probabilities.all { it == probabilities[0] }) {
             return Prediction(null, 0f, true)
         }
@@ -62,41 +65,56 @@ class PictureClassifier(private val context: Context, asset: String = "model.tfl
 
     override fun close() = interpreter.close()
 
-    private fun prepare(picture: Bitmap): Bitmap {
-        val place = placeOf(picture)
-        // One bilinear step skips pixels, and with them a thin stroke, so a large picture is halved first.
-        var small = picture
-        while (small.width > 2 * place.width() || small.height > 2 * place.height()) {
-            val across = max(small.width / 2, place.width())
-            val down = max(small.height / 2, place.height())
-            small = Bitmap.createScaledBitmap(small, across, down, true)
+    /** Scales with the filter that the model was trained with. Android's own changes a few answers. */
+    private fun prepare(picture: Bitmap): ByteArray {
+        val scales = listOf(width.toDouble() / picture.width, height.toDouble() / picture.height)
+        val columns = filters(picture.width, width, scales)
+        val rows = filters(picture.height, height, scales)
+        val ground = groundOf(picture)
+        val row = IntArray(picture.width)
+        val line = width * channels
+        val narrow = Array(picture.height) { y ->
+            picture.getPixels(row, 0, row.size, 0, y, row.size, 1)
+            IntArray(line) { i -> columns[i / channels].average { level(row[it], i % channels, ground) } }
         }
-        val input = Bitmap.createBitmap(width, height, Bitmap.Config.ARGB_8888)
-        val canvas = Canvas(input)
-        canvas.drawColor(Color.BLACK) // The bars of `pad`.
-        canvas.clipRect(place)
-        canvas.drawColor(Color.WHITE) // What shows through a transparent picture.
-        canvas.drawBitmap(small, null, place, Paint(Paint.FILTER_BITMAP_FLAG))
-        return input
+        return ByteArray(height * line) { i -> rows[i / line].average { narrow[it][i % line] }.toByte() }
     }
 
-    /** Where the whole picture goes in the input. Under `crop`, it overhangs. */
-    private fun placeOf(picture: Bitmap): Rect {
-        if (preprocessing == "resize") return Rect(0, 0, width, height)
-        val across = width.toFloat() / picture.width
-        val down = height.toFloat() / picture.height
-        val scale = if (preprocessing == "crop") max(across, down) else min(across, down)
-        val columns = max(1, (picture.width * scale).roundToInt())
-        val rows = max(1, (picture.height * scale).roundToInt())
-        return Rect(0, 0, columns, rows).apply { offset((width - columns) / 2, (height - rows) / 2) }
+    /** Along one axis, the scaled picture covers `span` pixels of the input. Under `crop`, it overhangs. */
+    private fun filters(from: Int, to: Int, scales: List<Double>): List<Filter> {
+        val span = when (preprocessing) {
+            "crop" -> from * scales.max()
+            "pad" -> max(1.0, round(from * scales.min()))
+            else -> to.toDouble()
+        }
+        val start = if (preprocessing == "pad") floor((to - span) / 2) else (to - span) / 2
+        return List(to) { Filter((it + 0.5 - start) * from / span, max(1.0, from / span), from) }
     }
 
-    private fun pixelsOf(input: Bitmap): ByteArray {
-        val colours = IntArray(width * height)
-        input.getPixels(colours, 0, width, 0, 0, width, height)
-        if (channels == 3) return ByteArray(3 * colours.size) { (colours[it / 3] shr (16 - 8 * (it % 3))).toByte() }
-        return ByteArray(colours.size) { luma(colours[it]).toByte() }
+    private fun level(colour: Int, channel: Int, ground: Int): Int {
+        val level = if (channels == 1) luma(colour) else (colour shr (16 - 8 * channel)) and 255
+        return (level * Color.alpha(colour) + ground * (255 - Color.alpha(colour)) + 127) / 255
     }
+}
+
+/** A weighted mean of the pixels around `centre`, along one axis. Outside the picture it is black, for `pad`. */
+private class Filter(centre: Double, radius: Double, length: Int) {
+    val first = max(0, (centre - radius).roundToInt())
+    private val count = if (centre < 0 || centre > length) 0 else min(length, (centre + radius).roundToInt()) - first
+    private val triangle = DoubleArray(count) { radius - abs(first + it + 0.5 - centre) }
+    val weights = triangle.sum().let { sum -> DoubleArray(count) { triangle[it] / sum } }
+
+    inline fun average(level: (Int) -> Int): Int =
+        weights.foldIndexed(0.0) { i, sum, weight -> sum + weight * level(first + i) }.roundToInt()
+}
+
+/** What shows through a transparent picture: white, but black behind light strokes on a mostly clear canvas. */
+private fun groundOf(picture: Bitmap): Int {
+    if (!picture.hasAlpha()) return 255
+    val sample = IntArray(128 * 128)
+    Bitmap.createScaledBitmap(picture, 128, 128, true).getPixels(sample, 0, 128, 0, 0, 128, 128)
+    if (sample.sumOf { Color.alpha(it) } >= 255 * sample.size / 2) return 255
+    return if (sample.filter { Color.alpha(it) > 0 }.map(::luma).average() > 170) 0 else 255
 }
 
 private fun luma(colour: Int): Int =
