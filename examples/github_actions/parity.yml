@@ -10,8 +10,8 @@ jobs:
   parity:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - run: pip install "edgecnn[onnx] @ git+$EDGECNN_GIT_URL"
@@ -21,7 +21,7 @@ jobs:
         run: >-
           edgecnn parity models/model.onnx --reference models/parity/reference.npz
           --junit parity.xml --markdown "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: parity
