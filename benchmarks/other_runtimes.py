@@ -119,6 +119,7 @@ RUNTIMES = {
     "opencv": _opencv("OpenCV, current", "consumers"),
     "opencv-4.14": _opencv("OpenCV 4.14", "opencv-4.14"),
     "opencv-4.10": _opencv("OpenCV 4.10", "opencv-4.10"),
+    # The simulator takes a second a picture for a photo file's front end.
     "qualcomm": _consumer("Qualcomm's NPU provider, simulated", "qualcomm", ("model.onnx",), "qualcomm.py"),
     "litert-gpu": Runtime(
         "LiteRT's GPU accelerator in fp16, on software Vulkan",

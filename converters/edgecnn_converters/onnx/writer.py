@@ -52,13 +52,7 @@ class OnnxWriter:
         op = _with_its_padding(op)
         source, stored = op.inputs[0], [self._in_layout(source, first) for source in op.inputs]
         # OpenCV 4 reads the pixels' zero point as a signed byte.
-        if (
-            op.kind == "shift"
-            and source.kind == "image"
-            and op.only_moves_zero
-            and op.grid
-            and op.grid.zero_point < 128
-        ):
+        if source.kind == "image" and op.kind == "shift" and op.only_moves_zero and np.all(np.asarray(op.bias) > -128):
             return stored[0]
         inputs = [self._dequantize(name, source.grid) for name, source in zip(stored, op.inputs, strict=True)]
         result = self._compute(op, inputs, first)
