@@ -124,7 +124,9 @@ class Quantizer:
         lowest = (
             scores.max(axis=1).min() - math.log(logits.size / 1e-4) if _feeds_a_softmax(logits, graph) else -math.inf
         )
-        grid = Grid.spanning(max(float(lowest), _MARGIN * float(scores.min())), _MARGIN * float(scores.max()))
+        # Few pictures fall short of the highest logit by more than the margin.
+        highest = max(_MARGIN * scores.max(), statistics[logits].high.max())
+        grid = Grid.spanning(max(float(lowest), _MARGIN * float(scores.min())), float(highest))
         grids = {op: tensor.grid for op, tensor in statistics.items()}
         for op in graph.ops():
             if op.kind == "sigmoid" and op.size == 1:
