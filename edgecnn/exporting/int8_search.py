@@ -22,6 +22,7 @@ _NOISIEST_TRIED = 12
 _NAMED_LAYERS = 3
 # The estimate leaves out the weights' rounding, and errors that go together.
 _LEAST_UNDERESTIMATE = 1.2
+_PICTURES_FOR_HALF_THE_BUDGET = 60
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,19 @@ class Int8Search:
         """None if int8 is hopeless."""
         noises = {floats: _noise(self.converter.quantizer, floats) for floats in self._float_layers()}
         hopeful = [floats for floats, noise in noises.items() if self._bears(_LEAST_UNDERESTIMATE * noise)]
-        if len(hopeful) < 2:
-            return Plan(INT8, hopeful[0]) if hopeful else None
+        if not hopeful:
+            # Nor can few pictures show that it is hopeless.
+            safest = min(noises, key=noises.__getitem__)
+            return Plan(INT8, safest) if self._bears(noises[safest] * self._certainty**2) else None
+        if len(hopeful) == 1:
+            return Plan(INT8, hopeful[0])
         first = Plan(INT8, hopeful[0])
         outputs = ExportedFile.load("candidate", self.converter.convert(first)).predict(self.validation.images)
         if self._is_likely_to_pass(outputs):
             return first
         underestimate = _logit_noise(self.validation.probabilities, outputs) / (noises[hopeful[0]] + 1e-9)
         better = (floats for floats in hopeful[1:] if self._bears(underestimate * noises[floats]))
-        return Plan(INT8, next(better, hopeful[0]))
+        return Plan(INT8, next(better, hopeful[-1]))
 
     def _float_layers(self) -> list[frozenset[str]]:
         """Ever larger sets, from none: each spares the noisiest tensor that is left and still fits."""
@@ -58,6 +63,11 @@ class Int8Search:
                 sets.append(floats)
         return sets
 
+    @property
+    def _certainty(self) -> float:
+        """Few validation pictures foretell the test poorly, so a plan has to do with a part of the budget."""
+        return len(self.validation) / (len(self.validation) + _PICTURES_FOR_HALF_THE_BUDGET)
+
     def _bears(self, noise: float) -> bool:
         exact = self.validation.probabilities.astype(np.float64)
         moved = exact * np.exp(min(noise, 10) * np.random.default_rng(0).standard_normal(exact.shape))
@@ -67,7 +77,9 @@ class Int8Search:
     def _is_likely_to_pass(self, outputs: NDArray[np.float32]) -> bool:
         export = replace(self.validation, probabilities=outputs)
         multi_label = not _sums_to_one(self.validation.probabilities)
-        pair = Comparison(self.validation, export, self.budget, INT8, self.noise_floor, multi_label=multi_label)
+        pair = Comparison(
+            self.validation, export, self.budget * self._certainty, INT8, self.noise_floor, multi_label=multi_label
+        )
         return is_likely_to_pass(pair, self.test_images)
 
 
