@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from edgecnn.commands.audit import audit as audit
     from edgecnn.commands.bench import bench as bench
     from edgecnn.commands.build import build as build
     from edgecnn.commands.evaluate import evaluate as evaluate
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 # Imported on first use, so that the command line starts at once and a light install needs no TensorFlow.
 _HOMES = {
     "assert_parity": "edgecnn.parity.api",
+    "audit": "edgecnn.commands.audit",
     "bench": "edgecnn.commands.bench",
     "build": "edgecnn.commands.build",
     "check_parity": "edgecnn.parity.api",

@@ -1,6 +1,7 @@
 """Small models and data for the tests of export and parity, and a way to call the command line."""
 
 import json
+import os
 import re
 import sys
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import keras
 import numpy as np
+import pytest
 from keras import layers
 from PIL import Image
 from typer.testing import CliRunner
@@ -24,6 +26,7 @@ from edgecnn_runtime.pixels import array_to_image
 
 ROOT = Path(__file__).parents[1]
 EDGECNN = Path(sys.executable).with_name("edgecnn")
+needs_weights = pytest.mark.skipif("EDGECNN_TEST_WEIGHTS" not in os.environ, reason="EDGECNN_TEST_WEIGHTS is not set")
 STRIPE_CLASSES = ("blue across", "blue down", "red across", "red down")
 
 

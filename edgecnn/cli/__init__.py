@@ -2,7 +2,7 @@
 
 import typer
 
-from edgecnn.cli import bench, build, evaluate, export, inspect, parity, predict, serve, shrink, train
+from edgecnn.cli import audit, bench, build, evaluate, export, inspect, parity, predict, serve, shrink, train
 from edgecnn.cli.terminal import set_up_streams
 
 app = typer.Typer(
@@ -13,6 +13,7 @@ app = typer.Typer(
 )
 app.command()(build.build)
 app.command()(train.train)
+app.command()(audit.audit)
 app.command()(export.export)
 app.command()(parity.parity)
 app.command()(predict.predict)

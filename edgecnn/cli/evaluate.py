@@ -20,7 +20,7 @@ def evaluate(
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.files import check_report_path
-    from edgecnn.metrics.scores import MAYBE_SEEN, figures_of
+    from edgecnn.metrics.scores import figures_of
 
     with long_command(verbose) as listener:
         if report:
@@ -38,8 +38,8 @@ def evaluate(
         )
         if report:
             edgecnn.write_report(report, score)
-    if not score.held_out:
-        messages.print(MAYBE_SEEN)
+    if score.caveat:
+        messages.print(score.caveat)
     if as_json:
         print_json(figures_of(score))
         return

@@ -58,9 +58,7 @@ AllowCode = Annotated[
     bool, Option("--allow-code", help="Run Python code stored in the model file.", rich_help_panel=_YOUR_MODEL)
 ]
 
-Recipe = Annotated[
-    str | None, Option(help=f"One of: {', '.join(RECIPES)}. Default: mobile for colour photos, else edge.")
-]
+Recipe = Annotated[str | None, Option(help=f"One of: {', '.join(RECIPES)}. Default: mobile for photos, else edge.")]
 Backbone = Annotated[
     str | None, Option(help="mobilenet-v3-short or mobilenet-v3-large. Default: by the recipe and the data.")
 ]
@@ -76,7 +74,7 @@ L2 = Annotated[float | None, Option(help="The L2 penalty on hidden dense layers.
 Augmentation = Annotated[float | None, Option(help="How strongly to warp images; 0 is off.", rich_help_panel=_TUNING)]
 Mirror = Annotated[
     bool | None,
-    Option(help="Also train on mirror images, as the mobile recipes do. Never for writing.", rich_help_panel=_TUNING),
+    Option(help="Also train on mirror images. Default: the mobile recipes measure it.", rich_help_panel=_TUNING),
 ]
 AverageWeights = Annotated[bool | None, Option(help="Keep a moving average of the weights.", rich_help_panel=_TUNING)]
 

@@ -11,7 +11,7 @@ from edgecnn.data.split_policy import JUDGING
 from edgecnn.errors import DataError
 from edgecnn.files import StrPath
 from edgecnn.listener import SILENT, Listener
-from edgecnn.metrics.scores import Score, score
+from edgecnn.metrics.scores import NearDuplicates, Score, score
 from edgecnn.models.opening import open_model
 from edgecnn.models.request import ModelRequest
 from edgecnn_runtime.backends import Provider
@@ -50,4 +50,7 @@ def evaluate(
     predictions = request.answer_test(opened, splits)
     if not np.isfinite(predictions.probabilities).all():
         raise ModelFileError(f"{opened.name} returns NaN or infinity, so it has no accuracy. Check --scale.")
-    return replace(score(predictions, splits.held_out), model=opened.name, data=request.data_source)
+    alike = NearDuplicates.of(predictions, splits)
+    return replace(
+        score(predictions, splits.held_out), model=opened.name, data=request.data_source, near_duplicates=alike
+    )

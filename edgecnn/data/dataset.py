@@ -2,20 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.data.groups import Groups, Links, divide, find_groups
+from edgecnn.data.joined import join
 from edgecnn.data.split import Split
 from edgecnn.errors import DataError, UsageError
 from edgecnn_runtime.card import Shape
 
-# Not the training seed: every run on the same data must hold out the same images, or eval would score training images.
-SPLIT_SEED = 0
 VALIDATION_SHARE = 0.1
 MOST_VALIDATION_IMAGES = 5_000
 LARGEST_OWN_SIZE = 128
@@ -59,8 +60,23 @@ class Dataset:
         """What a model is judged on: the test split, else the validation split, else everything."""
         return self.splits()[-1]
 
+    @cached_property
+    def channels(self) -> int:
+        """1 if every image is stored as grey, else 3."""
+        return 3 if any(shape[2] == 3 for shape in self._shapes()) else 1
+
+    def grouped(self, known: Groups | None = None, links: Iterable[Links] = ()) -> Self:
+        """The data with its groups of near-duplicates. `links` count through the splits in order."""
+        splits = {name: split for name in ("train", "validation", "test") if (split := getattr(self, name))}
+        ids = find_groups(join(*splits.values()), known, links)
+        parts = np.split(ids, np.cumsum(list(map(len, splits.values())))[:-1])
+        changes: dict[str, Any] = {n: replace(splits[n], group_ids=p) for n, p in zip(splits, parts, strict=True)}
+        return replace(self, **changes)
+
     def with_splits(self, test_share: float = 0.2) -> Self:
         """The data with all three splits. Missing ones are taken from the training images, class by class."""
+        if self.train and self.train.group_ids is None and not (self.validation and self.test):
+            return self.grouped().with_splits(test_share)
         if self.train is None:
             raise DataError(f"{self.source} has no training images, only held-out ones. Add a 'train' split.")
         if self.train.labels is not None and len(absent := np.setdiff1d(range(len(self.classes)), self.train.labels)):
@@ -70,20 +86,10 @@ class Dataset:
             )
         train, validation, test = self.train, self.validation, self.test
         if test is None:
-            train, test = self._divide(train, round(len(train) * test_share))
+            train, test = self._divide(train, test_share)
         if validation is None:
-            count = min(round(len(train) * VALIDATION_SHARE), MOST_VALIDATION_IMAGES)
-            train, validation = self._divide(train, count)
+            train, validation = self._divide(train, min(VALIDATION_SHARE, MOST_VALIDATION_IMAGES / len(train)))
         return replace(self, train=train, validation=validation, test=test)
-
-    def for_labels(self, labels: Sequence[str]) -> Self:
-        """The data with its classes numbered as a model with these labels numbers them."""
-        if not self.classes:
-            return self
-        train, validation, test = (
-            split and self.renumber(split, labels) for split in (self.train, self.validation, self.test)
-        )
-        return replace(self, classes=tuple(labels), train=train, validation=validation, test=test)
 
     def renumber(self, split: Split, labels: Sequence[str]) -> Split:
         """Some of this data's pictures, with their classes numbered as `labels` numbers them."""
@@ -107,7 +113,7 @@ class Dataset:
         """The shape to train at: the images' own where that is uniform and small; grey if all of them are."""
         if image_size is not None and not 1 <= image_size <= LARGEST_SIZE:
             raise UsageError(f"--image-size must lie between 1 and {LARGEST_SIZE}, not {image_size}.")
-        shapes = set(chain.from_iterable(split.images.shapes(split.indices) for split in self.splits()))
+        shapes = set(self._shapes())
         channels = max(shape[2] for shape in shapes)
         (height, width), *other_sizes = {shape[:2] for shape in shapes}
         if image_size is None and not other_sizes and max(height, width) <= LARGEST_OWN_SIZE:
@@ -117,8 +123,11 @@ class Dataset:
     def splits(self) -> list[Split]:
         return [split for split in (self.train, self.validation, self.test) if split is not None]
 
-    def _divide(self, split: Split, count: int) -> tuple[Split, Split]:
-        rest, held = split.divide(max(count, 1), SPLIT_SEED)
+    def _shapes(self) -> Iterator[Shape]:
+        return chain.from_iterable(split.images.shapes(split.indices) for split in self.splits())
+
+    def _divide(self, split: Split, share: float) -> tuple[Split, Split]:
+        rest, held = divide(split, share)
         if not held:
             raise DataError(f"{self.source} has too few images to hold any out. Give each class at least three.")
         return rest, held

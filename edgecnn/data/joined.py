@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgecnn.data.dataset import Dataset
 from edgecnn.data.split import Digests, Indices, Pixels, Split
 from edgecnn_runtime.card import Preprocessing, Shape
 
@@ -19,8 +20,11 @@ class _JoinedImages:
         return sum(map(len, self.parts))
 
     def name(self, index: int) -> str:
-        ((_, part),) = self._spread(np.array([index]))
-        return part.name(0)
+        for part in self.parts:
+            if index < len(part):
+                break
+            index -= len(part)
+        return part.name(index)
 
     def shapes(self, indices: Indices) -> Iterator[Shape]:
         return chain.from_iterable(part.images.shapes(part.indices) for _, part in self._spread(indices))
@@ -50,16 +54,19 @@ class _JoinedImages:
 
 
 def join(*parts: Split) -> Split:
-    labels = [part.labels for part in parts if part.labels is not None]
-    images = _JoinedImages(parts)
-    return Split(images, np.arange(len(images)), np.concatenate(labels) if len(labels) == len(parts) else None)
+    def joined(arrays: list[NDArray[Any] | None]) -> NDArray[Any] | None:
+        present = [array for array in arrays if array is not None]
+        return np.concatenate(present) if len(present) == len(parts) else None
+
+    labels, group_ids = joined([part.labels for part in parts]), joined([part.group_ids for part in parts])
+    return Split(images := _JoinedImages(parts), np.arange(len(images)), labels, group_ids)
 
 
-def locate(dataset: Dataset, wanted: Digests) -> tuple[Indices, Split]:
-    """The positions in `wanted` of the pictures that the data has, under any name and in any split; and those."""
+def locate(splits: Sequence[Split], wanted: Digests) -> tuple[Indices, Split]:
+    """The positions in `wanted` of the pictures that the splits have, under any name; and those."""
     parts: list[Split] = []
     # Held-out pictures first, which usually spares reading the training pictures.
-    for split in reversed(dataset.splits()):
+    for split in reversed(splits):
         parts.append(split.among(wanted))
         if np.isin(wanted, join(*parts).digests).all():
             break

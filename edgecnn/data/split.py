@@ -41,6 +41,8 @@ class Split:
     """Which of the images belong to this split."""
     labels: NDArray[np.int64] | None
     """Positions in the data set's classes, or None for unlabelled data."""
+    group_ids: Digests | None = None
+    """From `groups.find_groups`, once near-duplicates have been looked for."""
 
     def __len__(self) -> int:
         return len(self.indices)
@@ -51,7 +53,19 @@ class Split:
 
     def take(self, positions: Sequence[int] | NDArray[np.integer[Any]]) -> Self:
         chosen = np.asarray(positions, np.int64)
-        return replace(self, indices=self.indices[chosen], labels=None if self.labels is None else self.labels[chosen])
+        labels = None if self.labels is None else self.labels[chosen]
+        group_ids = None if self.group_ids is None else self.group_ids[chosen]
+        return replace(self, indices=self.indices[chosen], labels=labels, group_ids=group_ids)
+
+    @property
+    def classes(self) -> Indices:
+        """The labels. Unlabelled pictures count as one class."""
+        return np.zeros(len(self), np.int64) if self.labels is None else self.labels
+
+    @property
+    def groups(self) -> Digests:
+        """Near-duplicates share a value."""
+        return self.digests if self.group_ids is None else self.group_ids
 
     @property
     def digests(self) -> Digests:
@@ -69,22 +83,16 @@ class Split:
 
     def ranks_in_class(self) -> Indices:
         """For each picture, how many of its class stand before it."""
-        labels = np.zeros(len(self), np.int64) if self.labels is None else self.labels
-        sizes = np.bincount(labels)
+        labels, sizes = self.classes, np.bincount(self.classes)
         return np.asarray(np.argsort(np.argsort(labels, kind="stable")) - (np.cumsum(sizes) - sizes)[labels])
 
     def balanced_sample(self, count: int, seed: int = 0) -> Self:
         """Up to `count` images in random order, as many of each class as the classes allow."""
         random = np.random.default_rng(seed)
-        order, rank, _ = self._shuffle_within_classes(random)
-        return self.take(random.permutation(order[np.argsort(rank, kind="stable")[:count]]))
-
-    def divide(self, count: int, seed: int) -> tuple[Self, Self]:
-        """The rest, and up to `count` images in the classes' proportions. Each class keeps an image in the rest."""
-        order, rank, class_size = self._shuffle_within_classes(np.random.default_rng(seed))
-        spare = rank < class_size - 1
-        chosen = order[spare][np.argsort(((rank + 0.5) / class_size)[spare], kind="stable")[:count]]
-        return self.take(np.setdiff1d(order, chosen)), self.take(np.sort(chosen))
+        order = random.permutation(len(self))
+        return self.take(
+            random.permutation(order[np.argsort(self.take(order).ranks_in_class(), kind="stable")[:count]])
+        )
 
     def pixels(self, shape: Shape, preprocessing: Preprocessing = "resize", *, adapt: bool = False) -> Pixels:
         """The images as a model of this shape takes them, NHWC. A large result is a read-only memory map.
@@ -94,12 +102,6 @@ class Split:
         chunks = chunks_of(len(self), shape)
         read = (self.images.read(self.indices[chunk], shape, preprocessing, adapt) for chunk in chunks)
         return collect(read, shape, np.dtype(np.uint8))
-
-    def _shuffle_within_classes(self, random: np.random.Generator) -> tuple[Indices, Indices, Indices]:
-        """A random order of the positions and, for each in that order, its rank in its class and the class's size."""
-        order = random.permutation(len(self))
-        labels = np.zeros(len(self), np.int64) if self.labels is None else self.labels[order]
-        return order, self.take(order).ranks_in_class(), np.bincount(labels)[labels]
 
 
 def digests_of(contents: Iterable[bytes]) -> Digests:

@@ -1,14 +1,16 @@
 """Which pictures serve to learn from, to choose by, and to be judged on. Pictures are known by their content."""
 
 import io
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
-from edgecnn.data.dataset import SPLIT_SEED, Dataset
+from edgecnn.data.dataset import MOST_VALIDATION_IMAGES, VALIDATION_SHARE, Dataset
 from edgecnn.data.examples import Examples
+from edgecnn.data.groups import Groups, divide
 from edgecnn.data.split import Digests, Split
 from edgecnn.data.storage import open_file
 from edgecnn.errors import DataError
@@ -20,20 +22,49 @@ class SeenPictures:
 
     train: Digests
     validation: Digests
+    groups: Groups = field(default_factory=Groups)
+    """Among all the pictures of its data. Runs before version 3 have none."""
 
     @classmethod
-    def of(cls, train: Examples, validation: Examples) -> Self:
+    def of(cls, train: Examples, validation: Examples, groups: Groups) -> Self:
         """Each picture is known both as a file and by its pixels, so that it is recognized when saved anew."""
-        return cls(*(np.union1d(part.pictures.digests, part.pixel_digests) for part in (train, validation)))
+        learned, validated = (np.union1d(part.pictures.digests, part.pixel_digests) for part in (train, validation))
+        return cls(learned, validated, groups)
+
+    @classmethod
+    def of_version_1(cls, dataset: Dataset) -> Self:
+        """Such a run knows its pictures only by their places, from which its splits were drawn like this."""
+
+        def without(split: Split, count: int) -> Split:
+            shuffled = split.take(np.random.default_rng(0).permutation(len(split)))
+            rank, size = shuffled.ranks_in_class(), np.bincount(split.classes)[shuffled.classes]
+            spare = np.flatnonzero(rank < size - 1)
+            held = shuffled.indices[spare[np.argsort(((rank + 0.5) / size)[spare], kind="stable")[: max(count, 1)]]]
+            return split.take(np.flatnonzero(~np.isin(split.indices, held)))
+
+        assert dataset.train
+        seen = dataset.train if dataset.test else without(dataset.train, round(len(dataset.train) * 0.2))
+        if dataset.validation:
+            return cls(seen.digests, dataset.validation.digests)
+        train = without(seen, min(round(len(seen) * VALIDATION_SHARE), MOST_VALIDATION_IMAGES))
+        return cls(train.digests, seen.without(train.digests).digests)
 
     @classmethod
     def read(cls, path: Path) -> Self:
         with open_file(path) as file, np.load(file) as stored:
-            return cls(stored["train"], stored["validation"])
+            groups = Groups(stored["members"], stored["groups"]) if "groups" in stored else Groups()
+            return cls(stored["train"], stored["validation"], groups)
 
     def to_bytes(self) -> bytes:
-        np.savez(file := io.BytesIO(), train=self.train, validation=self.validation)
+        members, groups = self.groups.members, self.groups.ids
+        np.savez(file := io.BytesIO(), train=self.train, validation=self.validation, members=members, groups=groups)
         return file.getvalue()
+
+    @property
+    def alike(self) -> Digests:
+        """The pictures that the model has not seen, but whose near-duplicates it has learned."""
+        members, ids = self.groups.members, self.groups.ids
+        return members[np.isin(ids, ids[np.isin(members, self.train)]) & ~np.isin(members, self.all)]
 
     @property
     def all(self) -> Digests:
@@ -50,7 +81,11 @@ class Splits:
     test: Split
     """Without copies, and without any picture of the other two."""
     held_out: bool = True
-    """False where the model may have been trained on the test pictures."""
+    """False where the model may have been trained on the test pictures, or on near-duplicates of most."""
+
+    def are_near_duplicates(self, pictures: Split) -> NDArray[np.bool_]:
+        """Whether each is in a group with a training picture."""
+        return np.isin(pictures.groups, self.train.groups)
 
 
 @dataclass(frozen=True)
@@ -73,6 +108,13 @@ JUDGING = Purpose(1.0)
 
 def split_data(dataset: Dataset, purpose: Purpose, seen: SeenPictures | None = None) -> Splits:
     """`seen` is None for a model that is yet to be trained, or was trained elsewhere."""
+    if dataset.held_out.group_ids is None:
+        dataset = dataset.grouped(seen.groups if seen else None)
+    splits = _divided(dataset, purpose, seen)
+    return replace(splits, held_out=splits.held_out and bool(splits.are_near_duplicates(splits.test).mean() <= 0.5))
+
+
+def _divided(dataset: Dataset, purpose: Purpose, seen: SeenPictures | None) -> Splits:
     if seen and seen.include_any_of(dataset):
         return _as_remembered(dataset, purpose, seen)
     if purpose.trains:
@@ -105,7 +147,7 @@ def _with_missing_splits(dataset: Dataset, purpose: Purpose) -> Splits:
     # Copies stay among the training pictures, where they may be meant to give a class more weight.
     splits = Splits(dataset.train.among(whole.train.digests), whole.validation, whole.test)
     if purpose.validates_on_test and test and not validation:
-        rest, borrowed = test.divide(len(test) // 3, SPLIT_SEED)
+        rest, borrowed = divide(test, 1 / 3)
         return replace(splits, validation=borrowed or splits.validation, test=rest)
     return splits
 

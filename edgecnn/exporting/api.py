@@ -17,6 +17,7 @@ from edgecnn.exporting.plan_file import plan_files
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
 from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
+from edgecnn.metrics.scores import NearDuplicates
 from edgecnn.models.opening import load_original, open_original
 from edgecnn.models.request import ModelRequest
 from edgecnn.models.tensorflow_setup import require_tensorflow
@@ -141,7 +142,8 @@ def export(
             earlier.publish(files, reference, stored, budget, listener)
     if failures:
         raise _incomplete(failures, checks) from next(iter(failures.values()))
-    return ParityResult(tuple(checks), budget, reference.synthetic, reference.held_out, reference.data)
+    alike = NearDuplicates.of(reference.tensor, splits)
+    return ParityResult(tuple(checks), budget, reference.synthetic, reference.held_out, reference.data, alike)
 
 
 def _incomplete(failures: dict[str, Exception], checks: list[Check]) -> EdgecnnError:

@@ -1,19 +1,49 @@
 """Accuracy and calibration of predictions on labelled pictures."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from edgecnn.data.split_policy import Splits
 from edgecnn.metrics.coverage import Coverage, coverage_table
 from edgecnn.metrics.predictions import Predictions
 
 _CONFIDENCE_BINS = 15
 MAYBE_SEEN = (
-    "This data has no test split, so the model may have been trained on these pictures. "
-    "Expect less on new ones, or give --data with a test split."
+    "The model may have been trained on these pictures, or on near-duplicates of them. "
+    "Expect less on new ones, or give --data with a test split from other scenes."
 )
+
+
+@dataclass(frozen=True)
+class NearDuplicates:
+    """The test pictures that are much like a training picture."""
+
+    images: int
+    other_images: int
+    other_accuracy: float | None
+    """None if there are no others."""
+
+    @classmethod
+    def of(cls, predictions: Predictions, splits: Splits | None) -> Self | None:
+        truth, pictures = predictions.truth, predictions.pictures
+        if splits is None or truth is None or not (alike := splits.are_near_duplicates(pictures)).any():
+            return None
+        others = predictions.correct(truth)[~alike]
+        return cls(int(alike.sum()), len(others), float(others.mean()) if len(others) else None)
+
+    def __str__(self) -> str:
+        if self.other_accuracy is None:
+            return (
+                "Every test image has near-duplicates among the training images, so the accuracy on new pictures is "
+                "unknown. Add pictures from other scenes or days."
+            )
+        return (
+            f"{self.images:,} of the test images have near-duplicates among the training images. "
+            f"On the other {self.other_images:,}, the accuracy is {self.other_accuracy:.2%}."
+        )
 
 
 @dataclass(frozen=True)
@@ -38,6 +68,11 @@ class Score:
     predictions: Predictions = field(repr=False, compare=False)
     model: str | None = None
     data: str | None = None
+    near_duplicates: NearDuplicates | None = None
+
+    @property
+    def caveat(self) -> str | None:
+        return str(self.near_duplicates) if self.near_duplicates else None if self.held_out else MAYBE_SEEN
 
 
 def score(predictions: Predictions, held_out: bool = True) -> Score:

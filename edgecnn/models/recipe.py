@@ -30,17 +30,21 @@ class Recipe:
     average_weights: bool = False
     augmentation: float = 0.0
     """How strongly training images are warped: 0 not at all, and 1 moderately."""
+    flaws: float = 1.0
+    """Scales how many of a pretrained net's training pictures get a camera's noise, blur and other flaws."""
     calm_ending: float = 0.0
     """The share of the steps, at the end, in which the warps are weaker."""
-    mirror: bool = False
+    mirror: bool | None = False
+    """None until it is chosen from the data."""
     strangers: float = 0.0
     """How many made-up pictures of no class join each batch, as a share of its size."""
     width: float = 1.0
     """Multiplies the filters of our own nets."""
     image_size: int | None = None
     """The side of a pretrained net's input. The other nets adapt to the data's."""
-    training_scale: float = 1.0
-    """The side of a training crop, as a share of the input's. Crops enlarge things, which a smaller side undoes."""
+    training_scale: float | None = 1.0
+    """The side of a training crop, as a share of the input's. Crops enlarge things, which a smaller side undoes.
+    None until it is chosen from the data."""
     tuned_blocks: int = 0
     """How many of a pretrained net's last blocks are trained."""
     weights: str | None = None

@@ -17,7 +17,7 @@ from edgecnn.models.recipe import Recipe
 from edgecnn_runtime.card import Preprocessing, Shape, has_card, read_card
 from edgecnn_runtime.errors import ModelFileError, first_line
 
-RUN_VERSION = 2
+RUN_VERSION = 3
 RUNS = Path("runs")
 RECORD = "run.json"
 MODEL = "model.keras"
@@ -82,10 +82,7 @@ class Run:
         """None for a run of version 1, which knows its pictures only by their places in data that has not changed."""
         if (self.folder / SEEN).exists():
             return SeenPictures.read(self.folder / SEEN)
-        if dataset.fingerprint != self.data_fingerprint:
-            return None
-        train, validation, _ = dataset.with_splits().splits()
-        return SeenPictures(train.digests, validation.digests)
+        return SeenPictures.of_version_1(dataset) if dataset.fingerprint == self.data_fingerprint else None
 
     def save(self) -> None:
         write_file(*self.record())

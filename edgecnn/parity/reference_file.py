@@ -180,7 +180,7 @@ class ReferenceFile:
     def _find(self, name: str, dataset: Dataset) -> tuple[Indices, Split]:
         """Every test picture has to be there, or the verdict would be another. The other pictures may be missing."""
         wanted = self.arrays[f"{name}_digests"]
-        positions, pictures = locate(dataset, wanted)
+        positions, pictures = locate(dataset.splits(), wanted)
         if len(positions) < len(wanted) and not name.endswith("others"):
             raise DataError(
                 f"{dataset.source} lacks {len(wanted) - len(positions):,} of the {len(wanted):,} test pictures of "

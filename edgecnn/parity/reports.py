@@ -3,6 +3,8 @@
 import re
 from xml.etree import ElementTree
 
+import numpy as np
+
 from edgecnn.metrics.paired import PairedCounts
 from edgecnn.metrics.scores import MAYBE_SEEN
 from edgecnn.parity.results import Check, ParityResult
@@ -48,13 +50,19 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
 def accuracy_caveat(result: ParityResult) -> str | None:
     """Parity compares a file with its original. How good that is, only many unseen pictures can say."""
     check = result.exports[0]
+    if result.near_duplicates:
+        return str(result.near_duplicates)
     if check.source_accuracy is not None and not result.held_out:
         return MAYBE_SEEN
-    if check.source_accuracy is None or check.images >= _ENOUGH_FOR_ACCURACY:
+    # Kish's effective sample size: near-duplicates are mostly right or wrong together.
+    sizes = np.unique(check.predictions.pictures.groups, return_counts=True)[1]
+    count = sizes.sum() ** 2 / np.square(sizes).sum()
+    if check.source_accuracy is None or count >= _ENOUGH_FOR_ACCURACY:
         return None
-    right = PairedCounts(check.images, round(check.source_accuracy * check.images), 0)
+    right = PairedCounts(count, check.source_accuracy * count, 0)
+    groups = f" in {len(sizes):,} groups of near-duplicates" * (len(sizes) < check.images)
     return (
-        f"With only {check.images:,} test images, the original's true accuracy could be anywhere from "
+        f"With only {check.images:,} test images{groups}, the original's true accuracy could be anywhere from "
         f"{max(0.0, right.lower_bound):.0%} to {right.upper_bound:.0%}."
     )
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[import-not-found]
 
 from edgecnn.metrics.predictions import Predictions
-from edgecnn.metrics.scores import figures_of
+from edgecnn.metrics.scores import NearDuplicates, figures_of
 from edgecnn_runtime.card import Format, ModelCard
 from edgecnn_runtime.precision import PRECISIONS, Precision
 
@@ -147,6 +147,8 @@ class ParityResult:
     """False where the original may have been trained on the pictures, so that the accuracies flatter it."""
     data: str | None = None
     """Where the pictures came from. None if they are synthetic, or held by a reference file."""
+    near_duplicates: NearDuplicates | None = None
+    """With the original's accuracy without them. Known only where the data was split."""
     environment: dict[str, Any] = field(default_factory=_environment, repr=False)
 
     @property

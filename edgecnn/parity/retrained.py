@@ -84,7 +84,8 @@ def _unseen_by(file: ModelFile, digests: Digests) -> tuple[NDArray[np.intp], str
             f"Its run folder was not found, so this assumes that it has learned none of these pictures. If edgecnn "
             f"trained it, keep that folder's {SEEN} beside the file."
         )
-    unseen = np.flatnonzero(~np.isin(digests, SeenPictures.read(folder / SEEN).all).any(axis=0))
+    seen = SeenPictures.read(folder / SEEN)
+    unseen = np.flatnonzero(~np.isin(digests, np.concatenate([seen.all, seen.alike])).any(axis=0))
     if not len(unseen):
         raise DataError(
             f"{file.path} has learned all {count:,} test pictures, as {folder / SEEN} shows, so they prove nothing. "

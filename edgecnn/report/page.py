@@ -10,7 +10,7 @@ import numpy as np
 from edgecnn.files import StrPath, write_file
 from edgecnn.metrics.coverage import coverage_at, coverage_table
 from edgecnn.metrics.predictions import Predictions
-from edgecnn.metrics.scores import MAYBE_SEEN, Score
+from edgecnn.metrics.scores import Score
 from edgecnn.models.runs import Run
 from edgecnn.parity.reports import accuracy_caveat, size_text, table_of, worst_class_text
 from edgecnn.parity.results import ParityResult
@@ -27,9 +27,13 @@ def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = 
     """
     parts = _parity_parts(result) if isinstance(result, ParityResult) else _score_parts(result)
     parts |= {"data": result.data, "now": datetime.now(UTC), **(_training_parts(run) if run else {})}
+    write_page(Path(path), "page.html", parts)
+
+
+def write_page(path: Path, template: str, parts: dict[str, Any]) -> None:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("edgecnn.report"), autoescape=True)
     environment.filters |= {"percent": "{:.2%}".format, "count": "{:,}".format, "size": size_text}
-    write_file(Path(path), environment.get_template("page.html").render(parts).encode(errors="replace"))
+    write_file(path, environment.get_template(template).render(parts).encode(errors="replace"))
 
 
 def _score_parts(score: Score) -> dict[str, Any]:
@@ -37,7 +41,7 @@ def _score_parts(score: Score) -> dict[str, Any]:
         "score": score,
         "subject": score.model,
         "images": score.images,
-        "caveat": None if score.held_out else MAYBE_SEEN,
+        "caveat": score.caveat,
         **_answer_parts(score.predictions),
     }
 

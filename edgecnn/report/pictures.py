@@ -2,6 +2,7 @@
 
 import base64
 import io
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -62,8 +63,12 @@ def data_url(picture: Image.Image, format: str) -> str:
 
 
 def _figure(predictions: Predictions, position: int, facts: dict[str, str | None]) -> Figure:
-    picture = array_to_image(predictions.images[position]).copy()
+    return figure_of(predictions.images[position], predictions.pictures.name(position), facts)
+
+
+def figure_of(pixels: NDArray[np.uint8], name: str, facts: Mapping[str, str | None]) -> Figure:
+    picture = array_to_image(pixels).copy()
     picture.thumbnail(_THUMBNAIL)
     is_tiny = max(picture.size) <= _LARGEST_PIXELATED
     known = {heading: fact for heading, fact in facts.items() if fact is not None}
-    return Figure(data_url(picture, "PNG" if is_tiny else "JPEG"), is_tiny, predictions.pictures.name(position), known)
+    return Figure(data_url(picture, "PNG" if is_tiny else "JPEG"), is_tiny, name, known)

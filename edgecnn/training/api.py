@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from edgecnn.data import SAMPLE, Dataset, Split, open_data
+from edgecnn.data import SAMPLE, Dataset, open_data
 from edgecnn.data.dataset import LARGEST_SIZE
 from edgecnn.data.examples import Examples
-from edgecnn.data.split_policy import TRAINING, split_data
-from edgecnn.errors import DataError, UsageError
+from edgecnn.data.labels import require_classes
+from edgecnn.data.split_policy import TRAINING, Splits, split_data
+from edgecnn.errors import UsageError
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
 from edgecnn.models.recipe import Recipe
@@ -22,11 +23,16 @@ from edgecnn.models.runs import (
     timestamp,
 )
 from edgecnn.models.tensorflow_setup import require_tensorflow
-from edgecnn.training.pretrained.backbones import BACKBONES
-from edgecnn.training.pretrained.weights import prepare_weights
+from edgecnn.training.overview import overview
+from edgecnn.training.pretrained.backbones import BACKBONES, WHOLE_BACKBONE
+from edgecnn.training.pretrained.findings import Audit
+from edgecnn.training.pretrained.survey import Survey
 from edgecnn.training.recipes import RECIPES, check_seed, find_recipe
 from edgecnn.training.task import holds_photos
 from edgecnn_runtime.card import Preprocessing, Shape
+
+if TYPE_CHECKING:
+    from edgecnn.training.job import TrainingJob
 
 _FEW_IMAGES_A_CLASS = 100
 _LEAST_PRETRAINED_SIDE = 32
@@ -50,7 +56,7 @@ def train(
 ) -> Run:
     """Train `recipe` on `data` (default the MNIST sample), and return the finished run.
 
-    The default recipe is `mobile` for colour photos, and `edge` for everything else.
+    The default recipe is `mobile` for photos, and `edge` for everything else.
     `recipe_options` replace fields of the `Recipe`, such as `epochs`, `steps`, `batch_size` or `learning_rate`.
     With `resume`, whatever is left out is as the interrupted run had it.
     """
@@ -66,8 +72,7 @@ def train(
         refuse_to_replace_run(folder)
 
     dataset = data if isinstance(data, Dataset) else open_data(data or (earlier.data if earlier else SAMPLE))
-    if len(dataset.classes) < 2:
-        raise DataError(f"Training needs labelled images of at least two classes, and {dataset.source} has fewer.")
+    require_classes(dataset, "Training")
     settings = (named or RECIPES["mobile" if holds_photos(dataset, image_size) else "edge"]).with_options(
         **recipe_options
     )
@@ -81,32 +86,77 @@ def train(
         input_shape=earlier.input_shape
         if earlier and image_size is None
         else _input_shape(dataset, settings, image_size),
-        preprocessing=preprocess or (earlier.preprocessing if earlier else "crop" if settings.is_pretrained else None),
+        preprocessing=preprocess or (earlier.preprocessing if earlier else None),
         versions={},
         started=earlier.started if earlier else timestamp(),
     )
     if earlier:
         _check_same_run(earlier, run)
-    prepare_weights(settings, listener)
-    resize_arrays = image_size is not None or resume or settings.is_pretrained
-    training, validation = _load_examples(dataset, run, listener, resize_arrays)
-
-    listener.working("Starting TensorFlow")
-    from edgecnn.training.job import TrainingJob
-    from edgecnn.training.pretrained.choice import with_best_backbone
-
-    if settings.is_pretrained and not (earlier or backbone):
-        chosen = with_best_backbone(settings, training, listener)
-        run = replace(run, recipe=chosen, input_shape=_input_shape(dataset, chosen, image_size))
-        if run.input_shape != training.images.shape[1:]:
-            training, validation = (_read(part.pictures, run, resize_arrays) for part in (training, validation))
-    job = TrainingJob(run, training, validation)
+    for note in dataset.notes:
+        listener.note(note)
+    if run.preprocessing == "ink" and run.input_shape[2] != 1:
+        raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is trained on in colour.")
+    if settings.is_pretrained:
+        job = _fine_tuning(
+            run, dataset, not (earlier or backbone) and settings.architecture != WHOLE_BACKBONE, image_size, listener
+        )
+    else:
+        job = _from_scratch(run, dataset, image_size is not None or resume, listener)
     folder = folder or new_run_folder(settings.name)
     with locked(folder):
         if not (earlier or force):
             # Again, since another command may have finished here meanwhile.
             refuse_to_replace_run(folder)
         return job.complete(folder, resume=resume, eval_every=eval_every, tensorboard=tensorboard, listener=listener)
+
+
+def _from_scratch(run: Run, dataset: Dataset, resize_arrays: bool, listener: Listener) -> "TrainingJob":
+    listener.working(f"Reading {dataset.source}")
+    splits = _split(dataset := dataset.grouped(), listener)
+    train, validation = (
+        Examples(run.labels, part, part.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays))
+        for part in (splits.train, splits.validation)
+    )
+    # Read now, so that a damaged test picture stops the command before the training and not after it.
+    splits.test.pixels(run.input_shape, adapt=resize_arrays)
+    if (per_class := len(train) // len(run.labels)) < _FEW_IMAGES_A_CLASS:
+        listener.note(
+            f"About {per_class} images a class is little to learn from, so expect mistakes on pictures unlike these. "
+            "More would help, and for photos so would --recipe mobile, which starts from a pretrained net."
+        )
+    listener.working("Starting TensorFlow")
+    from edgecnn.training.from_scratch import FromScratch
+    from edgecnn.training.job import TrainingJob
+
+    return TrainingJob(FromScratch(run, train, validation), dataset)
+
+
+def _fine_tuning(
+    run: Run, dataset: Dataset, may_grow: bool, image_size: int | None, listener: Listener
+) -> "TrainingJob":
+    survey = Survey.of(dataset, run.recipe.weights, listener)
+    splits = _split(survey.dataset, listener)
+    if problems := Audit.of(survey).problems:
+        listener.note(f"`edgecnn audit` is worth running on this data. It shows {', '.join(problems)}.")
+    from edgecnn.training.job import TrainingJob
+    from edgecnn.training.pretrained.choice import with_choices
+    from edgecnn.training.pretrained.fine_tuning import FineTuning
+
+    chosen = with_choices(run, survey, splits.train, may_grow, listener)
+    if chosen.recipe.image_size != run.recipe.image_size:
+        chosen = replace(chosen, input_shape=_input_shape(dataset, chosen.recipe, image_size))
+    train, validation = (
+        survey.read(part, chosen.input_shape, chosen.preprocessing or "resize")
+        for part in (splits.train, splits.validation)
+    )
+    return TrainingJob(FineTuning(chosen, train, validation), survey.dataset)
+
+
+def _split(dataset: Dataset, listener: Listener) -> Splits:
+    splits = split_data(dataset, TRAINING)
+    for line in overview(dataset, splits):
+        listener.note(line)
+    return splits
 
 
 def _on_backbone(recipe: Recipe, backbone: str | None) -> Recipe:
@@ -127,7 +177,7 @@ def _input_shape(dataset: Dataset, recipe: Recipe, image_size: int | None) -> Sh
         raise UsageError(
             f"--image-size must lie between {_LEAST_PRETRAINED_SIDE} and {LARGEST_SIZE} for '{recipe.name}'."
         )
-    return side, side, 3
+    return side, side, dataset.channels
 
 
 def _run_to_resume(out: StrPath | None) -> Run:
@@ -145,31 +195,3 @@ def _check_same_run(earlier: Run, run: Run) -> None:
                 f"Cannot resume {earlier.folder}: its {field.replace('_', ' ')} differs from this command's. "
                 "Leave the other options out, or train without --resume."
             )
-
-
-def _read(pictures: Split, run: Run, resize_arrays: bool) -> Examples:
-    images = pictures.pixels(run.input_shape, run.preprocessing or "resize", adapt=resize_arrays)
-    return Examples(run.labels, pictures, images)
-
-
-def _load_examples(dataset: Dataset, run: Run, listener: Listener, resize_arrays: bool) -> tuple[Examples, Examples]:
-    for note in dataset.notes:
-        listener.note(note)
-    listener.working(f"Reading {dataset.source}")
-    if run.preprocessing == "ink" and run.input_shape[2] != 1:
-        raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is trained on in colour.")
-    splits = split_data(dataset, TRAINING)
-    train, validation = (_read(split, run, resize_arrays) for split in (splits.train, splits.validation))
-    # Read now, so that a damaged test picture stops the command before the training and not after it.
-    splits.test.pixels(run.input_shape, adapt=resize_arrays)
-    listener.note(
-        f"{len(train):,} images to train on, {len(validation):,} to validate and {len(splits.test):,} to test."
-    )
-    if (per_class := len(train) // len(run.labels)) < _FEW_IMAGES_A_CLASS and not run.recipe.is_pretrained:
-        listener.note(
-            f"About {per_class} images a class is little to learn from, so expect mistakes on pictures unlike these. "
-            "More would help, and for photos so would --recipe mobile, which starts from a pretrained net."
-        )
-    if copies := sum(map(len, dataset.splits())) - len(train) - len(validation) - len(splits.test):
-        listener.note(f"{copies:,} copies of other images are left out, since they would flatter the score.")
-    return train, validation

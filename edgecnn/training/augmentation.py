@@ -1,4 +1,4 @@
-"""Random changes to training images. They stay out of the net, so no export can carry them."""
+"""Random warps for training from scratch. They stay out of the net, so no export can carry them."""
 
 from typing import Any
 
@@ -10,14 +10,10 @@ from edgecnn.training.task import Task
 # The most that each moves at strength 1: turn and slant in radians, log zoom, and shift as a share of the side.
 _STROKE_WARPS = {"turn": 0.13, "slant": 0.13, "zoom": 0.1, "shift": 0.045}
 _OBJECT_WARPS = {"turn": 0.0, "slant": 0.0, "zoom": 0.0, "shift": 0.045}
-# The same for photos: the share of the side that a crop leaves out, its log aspect ratio, and changes of the light.
-_PHOTO_CHANGES = {"crop": 0.4, "aspect": 0.15, "contrast": 0.2, "brightness": 20.0}
 
 
-def augment(images: Any, seed: Any, recipe: Recipe, task: Task, warp: Any = 1.0) -> Any:
+def augment(images: Any, seed: Any, warp: Any, recipe: Recipe, task: Task) -> Any:
     """To float32, as a function of the seed alone, so a resumed run sees the same images."""
-    if recipe.is_pretrained:
-        return _augment_photos(images, seed, recipe, task)
     images = tf.cast(images, tf.float32)
     if not recipe.augmentation and not recipe.mirror:
         return images
@@ -45,21 +41,3 @@ def augment(images: Any, seed: Any, recipe: Recipe, task: Task, warp: Any = 1.0)
         interpolation="BILINEAR" if task.strokes else "NEAREST",
         fill_mode="NEAREST",
     )
-
-
-def _augment_photos(images: Any, seed: Any, recipe: Recipe, task: Task) -> Any:
-    """Random crops, mirrored or not, in other light. Hues stay, since they tell many classes apart."""
-    count, limits = images.shape[0], {kind: most * recipe.augmentation for kind, most in _PHOTO_CHANGES.items()}
-    crop, aspect, down, across, mirror, contrast, brightness = tf.unstack(
-        tf.random.stateless_uniform((7, count), seed, -1.0, 1.0)
-    )
-    side = 1 - min(limits["crop"], 0.8) * tf.abs(crop)
-    height, width = (tf.minimum(side * tf.exp(sign * limits["aspect"] * aspect), 1.0) for sign in (1, -1))
-    y, x = 0.5 + down * (1 - height) / 2, 0.5 + across * (1 - width) / 2
-    width *= tf.sign(mirror) if recipe.mirror else 1.0
-    boxes = tf.stack([y - height / 2, x - width / 2, y + height / 2, x + width / 2], axis=1)
-    scale = 1 - (1 - recipe.training_scale) * min(recipe.augmentation, 1)
-    size = [round(length * scale) for length in task.shape[:2]]
-    crops = tf.image.crop_and_resize(images, tf.clip_by_value(boxes, 0.0, 1.0), tf.range(count), size)
-    gain = 1 + limits["contrast"] * contrast[:, None, None, None]
-    return crops * gain + (128 * (1 - gain) + limits["brightness"] * brightness[:, None, None, None])

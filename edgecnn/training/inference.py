@@ -1,6 +1,7 @@
 """Runs a Keras net, or the first part of one, on pixels."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import keras
@@ -10,20 +11,24 @@ from numpy.typing import NDArray
 
 from edgecnn.data.split import Pixels
 from edgecnn_converters.batches import in_batches
-from edgecnn_runtime.card import Shape
+
+Outputs = NDArray[np.float32]
+
+# A traced net is twice as quick on 32 photos at once as on 5.
+_PIXELS_AT_ONCE = 32 * 192 * 192
 
 
-def inference_of(net: Any, shape: Shape) -> Any:
-    return tf.function(
+def inference_of(net: Any) -> Callable[[Pixels], Outputs]:
+    traced = tf.function(
         lambda images: net(tf.cast(images, tf.float32), training=False),
-        input_signature=[tf.TensorSpec((None, *shape), tf.uint8)],
+        input_signature=[tf.TensorSpec(net.input_shape, tf.uint8)],
         autograph=False,
     )
+    return partial(in_batches, traced, pixels=_PIXELS_AT_ONCE)
 
 
-def features_of(net: Any, tensors: Sequence[Any], parts: Sequence[Pixels]) -> list[list[NDArray[np.float32]]]:
-    """For each part of the pictures, the values of each of these vectors inside the net."""
-    _, height, width, channels = parts[0].shape
-    body = inference_of(keras.Model(net.input, keras.ops.concatenate(tensors, axis=1)), (height, width, channels))
+def vectors_inside(net: Any, tensors: Sequence[Any]) -> Callable[[Pixels], list[Outputs]]:
+    """A function from pictures to the values of each of these vectors."""
+    body = inference_of(keras.Model(net.input, keras.ops.concatenate(tensors, axis=1)))
     ends = np.cumsum([tensor.shape[1] for tensor in tensors])
-    return [np.split(in_batches(body, images), ends[:-1], axis=1) for images in parts]
+    return lambda images: np.split(body(images), ends[:-1], axis=1)

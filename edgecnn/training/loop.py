@@ -15,17 +15,13 @@ from numpy.typing import NDArray
 from edgecnn.data.examples import Examples
 from edgecnn.errors import DivergedError, TrainingError
 from edgecnn.files import write_file
-from edgecnn.listener import Evaluation, LayerSummary, Listener
-from edgecnn.models.runs import CHECKPOINT, Run
-from edgecnn.training.batches import training_batches
+from edgecnn.listener import Evaluation, Listener
+from edgecnn.training.method import Method
 from edgecnn.training.optimizers import SCHEDULES
 from edgecnn.training.tensorboard import Board
 from edgecnn.training.trainer import Trainer
-from edgecnn_runtime.card import Shape
 
 _SECONDS_BETWEEN_CHECKPOINTS = 10.0
-# Keeps validation to about a twentieth of a short run's time.
-_TRAINED_PER_VALIDATED = 6
 _CALM_WARP = 0.4
 
 
@@ -65,42 +61,29 @@ class Progress:
 
 
 def fit(
-    trainer: Trainer,
-    run: Run,
-    train: Examples,
-    validation: Examples,
-    eval_every: int | None,
-    listener: Listener,
-    board: Board | None,
+    method: Method, checkpoint: Path, eval_every: int | None, listener: Listener, board: Board | None
 ) -> tuple[tuple[Evaluation, ...], int]:
-    """Train from the run's checkpoint, if it has one. Returns the history, and the step whose weights were kept."""
-    recipe, checkpoint = run.recipe, run.folder / CHECKPOINT
-    steps = recipe.steps_for(len(train))
-    # A pretrained net's frozen layers make a training picture hardly dearer than a validation picture.
-    per_validated = _TRAINED_PER_VALIDATED * (2 if recipe.is_pretrained else 1)
-    eval_every = eval_every or math.ceil(max(steps / 10, per_validated * len(validation) / recipe.batch_size))
-    if recipe.is_pretrained:
-        listener.working("Fitting a head to the pretrained net")
-        trainer.warm_start(train)
-    if recipe.strangers:
-        trainer.make_up_strangers(train, steps)
+    """Train from the checkpoint, if there is one. Returns the history, and the step whose weights were kept."""
+    recipe, trainer, validation, steps = method.run.recipe, method.trainer, method.validation, method.steps
+    evaluations = steps * recipe.batch_size // (method.trained_per_validated * len(validation))
+    eval_every = eval_every or math.ceil(steps / np.clip(evaluations, 1, 10))
+    layers = method.start(listener)
     progress = Progress.restore(checkpoint, trainer) if checkpoint.exists() else Progress()
-    batches = training_batches(train, run, trainer.task, progress.step)
-    listener.training_started(_layers(trainer.net, run.input_shape), progress.step, steps)
+    listener.training_started(layers, progress.step, steps)
 
     saved_at = time.monotonic()
     started_at = saved_at - progress.seconds
-    while progress.step < steps:
+    for images, targets in method.batches(progress.step):
         rate = recipe.learning_rate * SCHEDULES[recipe.schedule](progress.step, steps)
         is_calm = progress.step >= steps * (1 - recipe.calm_ending)
-        loss = trainer.step(next(batches), rate, _CALM_WARP if is_calm else 1.0)
+        loss = trainer.step(images, targets, rate, _CALM_WARP if is_calm else 1.0)
         progress.step += 1
         progress.loss_sum += loss
         if not math.isfinite(loss):
             raise DivergedError(f"The loss became {loss} at step {progress.step:,}. Try a lower --learning-rate.")
         listener.stepped(progress.step, loss)
-        if recipe.is_pretrained and progress.step == steps:
-            trainer.temper(len(train))
+        if progress.step == steps:
+            method.settle()
         if progress.step % eval_every == 0 or progress.step == steps:
             evaluation = _evaluate(trainer, progress, validation, started_at)
             listener.evaluated(evaluation)
@@ -135,17 +118,3 @@ def _evaluate(trainer: Trainer, progress: Progress, validation: Examples, starte
     if progress.best is evaluation:
         progress.best_weights = trainer.net.get_weights()
     return evaluation
-
-
-def _layers(net: Any, shape: Shape) -> list[LayerSummary]:
-    """A pretrained net's hundred layers are shown as its frozen part, its tuned part and its head."""
-    if None not in net.input_shape[1:]:
-        return [LayerSummary(type(x).__name__, tuple(x.output.shape[1:]), x.count_params()) for x in net.layers]
-    *body, head = net.layers
-    frozen, tuned = (sum(x.count_params() for x in body if x.trainable == flag) for flag in (False, True))
-    return [
-        LayerSummary("Input", shape, 0),
-        LayerSummary("Pretrained, frozen", (), frozen),
-        LayerSummary("Pretrained, tuned", head.input.shape[1:], tuned),
-        LayerSummary("Dense", head.output.shape[1:], head.count_params()),
-    ]

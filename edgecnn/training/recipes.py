@@ -33,11 +33,11 @@ _MOBILE = Recipe(
     schedule="cosine",
     least_steps=100,
     dropout=0.1,
-    label_smoothing=0.1,
+    label_smoothing=0.2,
     augmentation=1.0,
-    mirror=True,
+    mirror=None,
     image_size=192,
-    training_scale=5 / 6,
+    training_scale=None,
     tuned_blocks=4,
 )
 _MOBILE_BEST = replace(

@@ -23,3 +23,9 @@ def fit_temperature(logits: NDArray[np.float32], labels: NDArray[np.int64]) -> f
         expected_logit = np.mean((weights * logits).sum(axis=1) / weights.sum(axis=1))
         low, high = (sharpness, high) if expected_logit < target_logit else (low, sharpness)
     return float(1 / sharpness)
+
+
+def losses_of(logits: NDArray[np.float32], labels: NDArray[np.int64]) -> NDArray[np.float32]:
+    """Each picture's cross-entropy at the best temperature, so that models compare by what they tell apart."""
+    logits = logits / fit_temperature(logits, labels)
+    return np.asarray(np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(labels)), labels])

@@ -1,6 +1,7 @@
 """One net being trained: its step, its answers, and the state that a checkpoint holds."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import keras
@@ -8,29 +9,30 @@ import numpy as np
 import tensorflow as tf
 from numpy.typing import NDArray
 
-from edgecnn.data.examples import Examples
+from edgecnn.data.split import Pixels
 from edgecnn.models.recipe import Recipe
 from edgecnn.training.architectures import build_net
-from edgecnn.training.augmentation import augment
-from edgecnn.training.digit_styles import restyle_digits
-from edgecnn.training.inference import features_of, inference_of
+from edgecnn.training.inference import inference_of
 from edgecnn.training.optimizers import OPTIMIZERS
-from edgecnn.training.pretrained.head import ENOUGH_TO_TUNE_ON, ridge_head
-from edgecnn.training.strangers import make_strangers
 from edgecnn.training.task import Task
-from edgecnn_converters.batches import in_batches
 
 # A batch of 128 pictures of 128x128.
 _PIXELS_AT_ONCE = 1 << 21
-_HEAD_PICTURES = 600
-_LEAST_STRANGERS, _MOST_STRANGERS, _MOST_STRANGER_BYTES = 32, 8_000, 50_000_000
-_SHOWINGS_OF_A_STRANGER = 4
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, task: Task, seed: int) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        task: Task,
+        seed: int,
+        augment: Callable[[Any, Any, Any], Any] = lambda images, seed, warp: tf.cast(images, tf.float32),
+        loss: Callable[[Any, Any, Any], Any] | None = None,
+    ) -> None:
+        """Both run inside the step. `loss` takes the net, its logits and the targets."""
         keras.utils.set_random_seed(seed)
-        self._recipe, self.task, self._seed = recipe, task, seed
+        self._recipe, self._task, self._seed = recipe, task, seed
+        self._augment, self._loss = augment, loss or self._cross_entropy
         self._net = build_net(recipe, task)
         self._optimizer = OPTIMIZERS[recipe.optimizer]()
         self._optimizer.build(self._net.trainable_variables)
@@ -41,47 +43,17 @@ class Trainer:
             self.net = build_net(recipe, task)
             self.net.set_weights(self._net.get_weights())
             self._state += self.net.weights
-        self._strangers = np.zeros((0, *task.shape), np.uint8)
-        self._untuned: list[NDArray[Any]] = []
         self.traced_step = tf.function(self._step, autograph=False)
-        self._infer = inference_of(self.net, task.shape)
+        self.logits = inference_of(self.net)
 
-    def step(self, batch: Examples, learning_rate: float, warp: float = 1.0) -> float:
+    def step(self, images: Pixels, targets: NDArray[np.float32], learning_rate: float, warp: float = 1.0) -> float:
         """Learn from one batch, and return its loss. `warp` scales the recipe's warps."""
-        images, targets = batch.images, batch.targets
-        random = np.random.default_rng([self._seed, int(self._optimizer.iterations)])
-        if self.task.digits and self._recipe.augmentation and batch.truth is not None:
-            images = restyle_digits(images, batch.truth, min(self._recipe.augmentation, 1), random)
-        if len(self._strangers):
-            strangers = random.choice(self._strangers, math.ceil(self._recipe.strangers * len(images)))
-            flat = np.full((len(strangers), self.task.classes), 1 / self.task.classes, np.float32)
-            images, targets = np.concatenate([images, strangers]), np.concatenate([targets, flat])
         settings = (np.asarray(value, np.float32) for value in (learning_rate, warp))
         return float(self.traced_step(images, targets, *settings))
 
-    def make_up_strangers(self, train: Examples, steps: int) -> None:
-        shown = steps * self._recipe.strangers * self._recipe.batch_size
-        most = min(_MOST_STRANGERS, _MOST_STRANGER_BYTES // math.prod(self.task.shape))
-        count = max(_LEAST_STRANGERS, min(most, round(shown / _SHOWINGS_OF_A_STRANGER)))
-        self._strangers = make_strangers(self.task, train.images, count, np.random.default_rng(self._seed))
-
-    def warm_start(self, train: Examples) -> None:
-        """Gives a pretrained net its first head."""
-        sample = train.balanced_sample(max(_HEAD_PICTURES, 5 * self.task.classes))
-        ((features,),) = features_of(self.net, [self.net.layers[-1].input], [sample.images])
-        head = ridge_head(features, sample.targets)
+    def set_head(self, weights: list[NDArray[np.float32]]) -> None:
         for net in {self._net, self.net}:
-            net.layers[-1].set_weights(head)
-        self._untuned = self.net.get_weights()
-
-    def temper(self, pictures: int) -> None:
-        """Takes a pretrained net part of the way back, since it overfits few pictures (Wortsman et al. 2022)."""
-        if (share := math.sqrt(pictures / ENOUGH_TO_TUNE_ON)) < 1:
-            pairs = zip(self._untuned, self.net.get_weights(), strict=True)
-            self.net.set_weights([before + share * (after - before) for before, after in pairs])
-
-    def logits(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
-        return in_batches(self._infer, images)
+            net.layers[-1].set_weights(weights)
 
     def state(self) -> list[NDArray[Any]]:
         return [variable.numpy() for variable in self._state]
@@ -104,7 +76,7 @@ class Trainer:
 
     def _gradients_in_parts(self, images: Any, targets: Any, step: Any, warp: Any) -> Any:
         """A batch of large pictures goes through in equal parts, one after another, so that memory stays bounded."""
-        count, (height, width, _) = images.shape[0], self.task.shape
+        count, (height, width, _) = images.shape[0], self._task.shape
         parts = math.ceil(count / max(2, _PIXELS_AT_ONCE // (height * width)))
         if parts == 1:
             return self._gradients(images, targets, step, warp)
@@ -119,19 +91,17 @@ class Trainer:
         return tf.foldl(add_part, tf.range(parts, dtype=tf.int64), zeros, parallel_iterations=1)
 
     def _gradients(self, images: Any, targets: Any, step: Any, warp: Any) -> tuple[Any, list[Any]]:
-        recipe, task = self._recipe, self.task
-        images = augment(images, tf.stack([self._seed, step]), recipe, task, warp)
-        targets = targets * (1 - recipe.label_smoothing) + recipe.label_smoothing / task.classes
+        recipe, images = self._recipe, self._augment(images, tf.stack([self._seed, step]), warp)
         with tf.GradientTape() as tape:
-            logits = self._forward(images)
-            if recipe.is_pretrained and task.class_sizes:
-                # Logit adjustment (Menon et al. 2021): the net need not learn that a small class is unlikely.
-                logits += np.log(np.maximum(task.class_sizes, 1), dtype=np.float32)
-            loss = tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(targets, logits))
+            loss = self._loss(self._net, self._forward(images), targets)
             if recipe.l2:
                 hidden = [layer for layer in self._net.layers[:-1] if isinstance(layer, keras.layers.Dense)]
                 loss += recipe.l2 * sum(tf.nn.l2_loss(layer.kernel) for layer in hidden)
         return loss, tape.gradient(loss, self._net.trainable_variables)
+
+    def _cross_entropy(self, net: Any, logits: Any, targets: Any) -> Any:
+        smoothed = targets * (1 - self._recipe.label_smoothing) + self._recipe.label_smoothing / self._task.classes
+        return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(smoothed, logits))
 
     def _forward(self, features: Any) -> Any:
         if not isinstance(self._net, keras.Sequential):

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from data.data_specimens import IMAGES, LABELS, assert_is_specimen, write_npz
+from data.data_specimens import IMAGES, LABELS, write_npz
 from edgecnn.data import open_data
 from edgecnn.data.parts import Parts, array_part, assemble
 from edgecnn.errors import DataError, UsageError
@@ -13,7 +13,8 @@ from edgecnn.errors import DataError, UsageError
 
 def with_class_sizes(*sizes, split="train"):
     labels = np.repeat(range(len(sizes)), sizes)
-    return assemble("made", Parts({split: array_part(np.zeros((len(labels), 2, 2)), labels, "made", "image")}))
+    images = np.arange(2, len(labels) + 2, dtype=np.uint32).view(np.uint8).reshape(-1, 2, 2)
+    return assemble("made", Parts({split: array_part(images, labels, "made", "image")}))
 
 
 @settings(derandomize=True, max_examples=40, deadline=None)
@@ -52,11 +53,9 @@ def test_data_that_cannot_be_trained_on_is_refused(tmp_path):
 
 def test_labels_are_matched_by_name(tmp_path):
     dataset = open_data(write_npz(tmp_path, x=IMAGES, y=LABELS))
-    matched = dataset.for_labels(["1", "10", "2", "3"])
-    assert matched.held_out.labels.tolist() == [2, 1, 0, 2, 1, 0]
-    assert_is_specimen(matched.for_labels(["1", "2", "10"]))
+    assert dataset.renumber(dataset.held_out, ["1", "10", "2", "3"]).labels.tolist() == [2, 1, 0, 2, 1, 0]
     with pytest.raises(DataError, match=r"has a class '10' that the model lacks\. Its labels are: 1, 2, ten\."):
-        dataset.for_labels(["1", "2", "ten"])
+        dataset.class_numbers(["1", "2", "ten"])
 
 
 def test_balanced_sample_evens_out_classes_as_far_as_they_allow():

@@ -97,7 +97,7 @@ def test_flat_splits_are_unlabelled(tmp_path, pictures):
 def test_flat_folder_is_unlabelled(tmp_path):
     dataset = open_data(write_pictures(tmp_path, "a.png", "b.png"))
     assert (dataset.classes, dataset.held_out.labels, len(dataset.held_out)) == ((), None, 2)
-    assert dataset.for_labels(["cat", "dog"]).held_out.labels is None
+    assert dataset.renumber(dataset.held_out, ["cat", "dog"]).labels is None
 
 
 def test_what_systems_leave_changes_nothing(tmp_path):

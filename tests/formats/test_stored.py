@@ -2,6 +2,7 @@
 
 v1 came from: edgecnn train --recipe tiny, then edgecnn export --quantize int8 --input tensor on 200 test images.
 v2 came from: edgecnn train --recipe tiny --steps 400, then edgecnn export --quantize int8 --input tensor.
+v3 came from the same two commands.
 """
 
 import json
@@ -15,7 +16,7 @@ from edgecnn.data import open_data
 from edgecnn.models.runs import RUN_VERSION, Run
 from edgecnn_runtime import Classifier, EdgecnnError
 
-V1, V2 = (Path(__file__).parent / version for version in ("v1", "v2"))
+V1, V2, V3 = (Path(__file__).parent / version for version in ("v1", "v2", "v3"))
 
 
 def test_a_version_1_run_opens_and_exports(tmp_path):
@@ -53,6 +54,14 @@ def test_a_version_2_export_passes_against_its_version_2_reference(name):
     assert (inspection.card.unsure_below, inspection.plan["precision"]) == (0.513, "int8")
     (check,) = edgecnn.check_parity(V2 / name, reference=V2 / "parity/reference.npz").exports
     assert (check.verdict, check.images) == ("pass", 2_000)
+
+
+def test_a_version_3_run_exports_and_its_files_pass_against_its_version_3_reference(tmp_path):
+    sample = open_data("mnist-sample")
+    assert len(sample.train.among(Run.open(V3).seen_pictures(sample).all)) == 3_000
+    stored = edgecnn.check_parity([V3 / "model.onnx", V3 / "model.tflite"], reference=V3 / "parity/reference.npz")
+    anew = edgecnn.export(V3, "onnx", input="tensor", quantize="int8", out=tmp_path)
+    assert [(check.verdict, check.images) for check in (*stored.exports, *anew.exports)] == [("pass", 2_000)] * 3
 
 
 def test_a_run_from_a_later_release_asks_for_an_upgrade(tmp_path):

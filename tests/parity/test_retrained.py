@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,8 @@ import pytest
 
 import edgecnn
 from edgecnn.data import open_data
+from edgecnn.data.groups import Groups
+from edgecnn.data.split_policy import SeenPictures
 from specimens import ROOT, STRIPE_CLASSES, command, json_of, striped_pictures, write_folders
 
 REFERENCE = ("--reference", "old/parity/reference.npz")
@@ -57,6 +60,15 @@ def test_without_its_run_the_assumption_is_named_and_the_list_of_pictures_is_eno
     assert (check["images"], "run folder was not found" in check["notes"][0]) == (150, True)
     shutil.copy(project / "runs/new/pictures.npz", workspace)
     assert judged("model.onnx", *reference)["images"] == 90
+
+
+def test_near_duplicates_of_what_it_has_learned_are_left_out_too(project, workspace):
+    shutil.copy(project / "runs/new/model.onnx", workspace)
+    seen = SeenPictures.read(project / "runs/new/pictures.npz")
+    alike = open_data(project / "before").test.without(seen.all).digests[:25]
+    burst = np.append(alike, seen.train[0])
+    Path("pictures.npz").write_bytes(replace(seen, groups=Groups(burst, np.full(26, burst.min()))).to_bytes())
+    assert judged("model.onnx", "--reference", project / REFERENCE[1])["images"] == 65
 
 
 def test_with_nothing_left_it_does_not_pass(tmp_path):

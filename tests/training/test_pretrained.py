@@ -22,41 +22,18 @@ from edgecnn.training.optimizers import RelativeAdam
 from edgecnn.training.pretrained import choice
 from edgecnn.training.pretrained import weights as weights_module
 from edgecnn.training.pretrained.backbones import BACKBONES
-from edgecnn.training.pretrained.familiarity import Familiarity, least_threshold, with_doubt
-from edgecnn.training.pretrained.head import cross_validated_loss, ridge_head
+from edgecnn.training.pretrained.head import leave_one_out
 from edgecnn.training.pretrained.layers import _Builder
-from edgecnn.training.pretrained.scenes import made_up_scenes
 from edgecnn.training.pretrained.trimming import trim_block
 from edgecnn.training.recipes import RECIPES
 from edgecnn.training.shrinking.students import int8_bytes
 from edgecnn.training.task import Task, holds_photos
-from edgecnn.training.temperature import fit_temperature
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.preprocessing import prepare
-from specimens import EDGECNN, ROOT, command, mistakes_shown, write_folders
+from specimens import EDGECNN, ROOT, command, mistakes_shown, needs_weights, write_folders
 
 pytestmark = pytest.mark.usefixtures("workspace")
-needs_weights = pytest.mark.skipif("EDGECNN_TEST_WEIGHTS" not in os.environ, reason="EDGECNN_TEST_WEIGHTS is not set")
 SMALL = {"image_size": 64, "steps": 8, "batch_size": 8}
-
-
-@pytest.fixture(scope="module")
-def weights(tmp_path_factory):
-    random, tensors = np.random.default_rng(0), {}
-
-    def add(conv, norm, filters, inputs, size):
-        tensors[f"{conv}.weight"] = random.normal(0, 1.4 / size / inputs**0.5, (filters, inputs, size, size))
-        for part, value in (("weight", 1), ("bias", 0.1), ("running_mean", 0), ("running_var", 1)):
-            tensors[f"{norm}.{part}"] = np.full(filters, value)
-
-    add("conv_stem", "bn1", 16, 3, 3)
-    for stage in range(6):
-        add(f"blocks.{stage}.0.conv_dw", f"blocks.{stage}.0.bn1", 16, 1, 3)
-        add(f"blocks.{stage}.0.conv_pw", f"blocks.{stage}.0.bn2", 16, 16, 1)
-    add("blocks.6.0.conv", "blocks.6.0.bn1", 32, 16, 1)
-    path = tmp_path_factory.mktemp("weights") / "model.safetensors"
-    save_file({name: values.astype(np.float32) for name, values in tensors.items()}, path)
-    return path
 
 
 def write_photos(sizes=(10, 10, 10), folder="photos"):
@@ -68,72 +45,18 @@ def write_photos(sizes=(10, 10, 10), folder="photos"):
     return folder
 
 
-def test_ten_photos_a_class_build_a_cropping_model_by_default(weights):
-    options = ("--image-size", 64, "--steps", 8, "--weights", weights, "--out", "run")
+def test_ten_photos_a_class_build_a_pretrained_model_by_default(weights):
+    options = ("--image-size", 64, "--steps", 8, "--weights", weights, "--out", "run", "--preprocess", "crop")
     result = command("build", "--data", write_photos(), *options)
     assert result.exit_code == 0, result.output
     assert "Pretrained, tuned" in result.stderr
+    assert "3 classes: blue (10), green (10), red (10)." in result.stderr
     assert keras.saving.load_model("run/model.keras").input_shape == (None, 64, 64, 3)
     assert "centre" in Path("run/model.tflite.md").read_text()
     for format in ("onnx", "tflite"):
         classifier = Classifier(f"run/model.{format}")
         assert classifier.card.preprocessing == "crop"
         assert [classifier.predict(path).label for path in Path("photos/red").iterdir()] == ["red"] * 10
-
-
-def test_strange_pictures_get_flat_probabilities_inside_the_file():
-    """The features are the pixels of 4x4 pictures, and the known ones are mixtures of three patterns."""
-    random, shape = np.random.default_rng(0), (4, 4, 3)
-    patterns, truth = random.uniform(-1, 1, (3, 48)), np.arange(900) % 3
-    mixtures = np.eye(3)[truth] + random.uniform(0, 0.3, (900, 3))
-    known = (128 + 70 * mixtures @ patterns + random.normal(0, 4, (900, 48))).clip(0, 255).astype(np.uint8)
-    image, head = keras.Input(shape), keras.layers.Dense(3)
-    centred = keras.layers.Reshape((1, 1, 48))(keras.layers.Rescaling(1, -128)(image))
-    net = keras.Model(image, head(keras.layers.GlobalAveragePooling2D(name="features")(centred)))
-    head.set_weights([patterns.T / 200, np.zeros(3)])
-    parts = known[:500], known[500:600], made_up_scenes(shape, 48).reshape(-1, 48)
-    model = with_doubt(net, shape, ["features"], Familiarity.fit(*([part - np.float32(128)] for part in parts)))
-    known = known.reshape(-1, *shape)
-    np.savez("data.npz", x_train=known[:600], y_train=truth[:600], x_test=known[600:], y_test=truth[600:])
-    strange = np.concatenate([random.integers(0, 256, (20, *shape), np.uint8), np.zeros((1, *shape), np.uint8)])
-    for check in edgecnn.export(model, quantize="int8", scale="0..255", channels="rgb", data="data.npz").exports:
-        assert (check.accuracy, np.mean(check.predictions.confidence > 0.9) > 0.95) == (1, True)
-        probabilities = Classifier(check.path).run(strange)
-        assert probabilities.max() < least_threshold(3)
-        np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-4)
-        assert np.mean(probabilities.argmax(axis=1) == np.argmax(net(strange), axis=1)) > 0.9
-
-
-def test_a_scene_that_lies_among_the_known_pictures_is_told_by_its_likeness_to_made_up_ones():
-    """Known pictures vary along the one feature that scenes have, so their own subspace holds scenes too."""
-    random = np.random.default_rng(0)
-    known = random.normal(0, np.r_[1.5, np.full(11, 1.0), np.full(24, 0.02)], (700, 36)).astype(np.float32)
-    scenes = random.normal(np.r_[5, np.zeros(35)], np.r_[1, np.full(11, 0.02), np.full(24, 0.2)], (80, 36))
-    familiarity = Familiarity.fit([known[:400]], [known[400:500]], [scenes[:40].astype(np.float32)])
-    doubts = (
-        keras.ops.convert_to_numpy(familiarity.doubt([part.astype(np.float32)])) for part in (known[500:], scenes[40:])
-    )
-    assert [np.mean(doubt > 0.9) for doubt in doubts] == [pytest.approx(0.02, abs=0.02), 1]
-
-
-@pytest.mark.parametrize("count", [40, 240])
-def test_one_odd_validation_picture_does_not_make_strangers_familiar(count):
-    random = np.random.default_rng(0)
-    known, strange = (
-        random.normal(mean, 0.5, (count + 200, 60)).astype(np.float32) for mean in random.normal(0, 1, (2, 60))
-    )
-    validation = np.concatenate([known[count : count + 9], strange[:1]])
-    familiarity = Familiarity.fit([known[:count]], [validation], [strange[1:40]])
-    doubts = [keras.ops.convert_to_numpy(familiarity.doubt([part[-190:]])) for part in (known, strange)]
-    assert [np.mean(doubt > 0.9) for doubt in doubts] == [pytest.approx(0.01, abs=0.02), 1]
-
-
-def test_a_varied_class_among_uniform_ones_stays_familiar():
-    random = np.random.default_rng(0)
-    noise = np.where(np.arange(1_000) % 7 == 0, 1.0, 0.1)[:, None] * random.normal(0, 1, (1_000, 60))
-    known, scenes = (random.normal(0, 1, 60) + noise).astype(np.float32), random.normal(0, 1, (40, 60))
-    familiarity = Familiarity.fit([known[:500]], [known[500:600]], [scenes.astype(np.float32)])
-    assert np.mean(keras.ops.convert_to_numpy(familiarity.doubt([known[600:]])) > 0.9) < 0.04
 
 
 def test_filters_of_any_size_move_by_the_same_share():
@@ -148,43 +71,50 @@ def test_filters_of_any_size_move_by_the_same_share():
 
 
 @pytest.mark.parametrize("gated", [False, True])
-def test_trimming_constant_channels_leaves_a_blocks_output_as_it_was(gated):
+def test_trimming_constant_and_repeated_channels_leaves_a_blocks_output_as_it_was(gated):
     random, tensors = np.random.default_rng(0), {}
     shapes = {"conv_pw": (72, 8, 1, 1), "conv_dw": (72, 1, 3, 3), "conv_pwl": (8, 72, 1, 1)}
     for number, (name, shape) in enumerate(shapes.items(), 1):
         tensors[f"b.{name}.weight"] = random.normal(0, 0.3, shape)
         for part in ("weight", "bias", "running_mean", "running_var"):
             tensors[f"b.bn{number}.{part}"] = random.uniform(0.5, 1.5, shape[0])
-    tensors["b.bn2.weight"][3::9] = 0
+    tensors["b.bn2.weight"][3::18] = 0
     if gated:
         tensors |= {
             "b.se.conv_reduce.weight": random.normal(0, 0.1, (4, 72, 1, 1)),
             "b.se.conv_reduce.bias": np.ones(4),
         }
         tensors |= {"b.se.conv_expand.weight": random.normal(0, 1, (72, 4, 1, 1)), "b.se.conv_expand.bias": np.ones(72)}
-        tensors["b.se.conv_expand.weight"][3::9] = 0
-    trimmed, source = trim_block(tensors, "b", "relu", 1e-6), random.normal(0, 1, (2, 5, 5, 8)).astype(np.float32)
+        tensors["b.se.conv_expand.weight"][3::18] = tensors["b.se.conv_reduce.weight"][:, [0, 1, 18, 19]] = 0
+        tensors["b.se.conv_reduce.weight"][:, [36, 37, 54, 55]] = 0
+    for tensor in (tensor for tensor in tensors.values() if len(tensor) == 72):
+        tensor[1::18] = tensor[::18]
+
+    def block(weights):
+        return keras.Model(image := keras.Input((5, 5, 8)), _Builder(weights, False).block(image, "b", 1, "relu"))
+
+    whole, source = block(tensors), random.normal(0, 1, (400, 5, 5, 8)).astype(np.float32)
+    inside = keras.Model(whole.input, [whole.get_layer("b_conv_pwl").input, whole.get_layer("b_conv_dw").output])
+    trimmed = trim_block(tensors, "b", 64, *(np.reshape(values, (-1, 72)) for values in inside(source)))
     assert len(trimmed["b.conv_dw.weight"]) == 64
-    outputs = (
-        _Builder(each, False).block(image := keras.Input((5, 5, 8)), "b", 1, "relu") for each in (tensors, trimmed)
-    )
-    np.testing.assert_allclose(*(keras.Model(image, output)(source) for output in outputs), atol=1e-4)
+    assert np.std(block(trimmed)(source) - whole(source)) < 0.01 * np.std(whole(source))
 
 
-def test_the_cross_validated_loss_is_that_of_heads_fitted_without_each_picture():
+def test_leaving_one_out_gives_what_heads_fitted_without_each_picture_do():
     random, truth = np.random.default_rng(0), np.arange(60) % 3
     targets = np.eye(3, dtype=np.float32)[truth]
     features = (targets @ random.normal(0, 0.3, (3, 80)) + random.normal(2, 1, (60, 80))).astype(np.float32)
-    heads = (ridge_head(np.delete(features, n, 0), np.delete(targets, n, 0)) for n in range(60))
-    logits = np.array([row @ kernel + bias for row, (kernel, bias) in zip(features, heads, strict=True)])
-    # The head leaves out how common each class is, which cross-validation fits too.
-    logits += 6 * (targets.sum(axis=0) - targets) / 59
-    loss = keras.losses.CategoricalCrossentropy(from_logits=True)(targets, logits / fit_temperature(logits, truth))
-    assert cross_validated_loss(features, targets) == pytest.approx(float(loss), rel=0.01)
+    damping, expected = np.square(features - features.mean(axis=0)).sum() / 60, []
+    for number, row in enumerate(features):
+        x, y = (np.delete(values, number, 0) for values in (features, targets))
+        centred = x - x.mean(axis=0)
+        kernel = np.linalg.solve(centred.T @ centred + damping * np.eye(80), centred.T @ y)
+        expected.append((row - x.mean(axis=0)) @ kernel + y.mean(axis=0))
+    np.testing.assert_allclose(leave_one_out(features, targets), 6 * np.array(expected), atol=1e-3)
 
 
 def test_the_better_backbone_brings_its_input_size_unless_one_is_named(weights, monkeypatch):
-    monkeypatch.setattr(choice, "_loss_of_a_head", lambda recipe, train: "short" in recipe.architecture)
+    monkeypatch.setattr(choice._Probe, "short_backbone_suffices", lambda probe, run: False)
     run = edgecnn.train(write_photos(), weights=weights, steps=1, batch_size=2)
     assert (run.recipe.architecture, run.input_shape) == ("mobilenet-v3-large", (256, 256, 3))
     options = ("--image-size", 64, "--steps", 1, "--weights", weights, "--out", "run")
@@ -196,10 +126,38 @@ def test_the_better_backbone_brings_its_input_size_unless_one_is_named(weights, 
         edgecnn.train(backbone="mobilenet-v3-short")
 
 
-def test_thumbnails_and_grey_pictures_are_no_photos(stripes):
-    photos = open_data(write_photos())
-    assert [holds_photos(data) for data in (photos, open_data(stripes.data), open_data("mnist-sample"))] == [1, 0, 0]
-    assert not holds_photos(photos, image_size=32)
+def write_surfaces():
+    """Grey and all but plain, with a grain that is fine or coarse."""
+    random = np.random.default_rng(0)
+    grains = [random.normal(120, 12, (side, side)).astype(np.uint8) for side in (96, 24) * 12]
+    write_folders("surfaces", [np.array(Image.fromarray(x).resize((96, 96))) for x in grains], ["fine", "coarse"] * 12)
+    return "surfaces"
+
+
+def test_thumbnails_and_grey_handwriting_of_any_size_are_no_photos_but_grey_surfaces_are(stripes):
+    digits = open_data("mnist-sample").test.balanced_sample(30)
+    shade = np.linspace(0, 25, 120)[:, None, None]
+    write_folders("scans", 240 - 0.8 * digits.pixels((120, 120, 1), adapt=True) - shade, digits.labels)
+    sources = (write_photos(), write_surfaces(), stripes.data, "mnist-sample", "scans")
+    assert [holds_photos(open_data(source)) for source in sources] == [True, True, False, False, False]
+    assert not holds_photos(open_data("photos"), image_size=32)
+
+
+def test_grey_photos_get_a_pretrained_model_that_ignores_colour(weights):
+    run, result = edgecnn.build(write_surfaces(), weights=weights, **SMALL)
+    assert (run.recipe.name, run.input_shape, run.preprocessing) == ("mobile", (64, 64, 1), "resize")
+    assert [check.shipped for check in result.exports] == [True, True]
+
+
+def test_a_large_photo_model_shrinks_into_the_pretrained_net(weights, monkeypatch):
+    monkeypatch.setitem(RECIPES, "mobile", replace(RECIPES["mobile"], image_size=64))
+    body = [keras.layers.AveragePooling2D(8), keras.layers.Flatten(), keras.layers.Dense(6_000, "relu")]
+    teacher = keras.Sequential([keras.Input((64, 64, 3)), *body, keras.layers.Dense(3, "softmax")])
+    pictures = open_data(write_photos((30, 30, 30))).train
+    teacher.compile("adam", "sparse_categorical_crossentropy")
+    teacher.fit(pictures.pixels((64, 64, 3)) / 255, pictures.labels, epochs=10, verbose=0)
+    result = edgecnn.shrink(teacher, "photos", scale="0..1", channels="rgb", weights=weights, epochs=25, max_size=10**6)
+    assert (result.run.recipe.name, result.accuracy > 0.9) == ("mobile", True)
 
 
 def test_crop_takes_the_centre_unstretched():
@@ -211,6 +169,11 @@ def test_crop_takes_the_centre_unstretched():
 def test_a_small_class_is_not_sunk(weights):
     run = edgecnn.train(write_photos((150, 150, 8)), weights=weights, **SMALL | {"steps": 30})
     assert {entry.label: entry.accuracy for entry in edgecnn.evaluate(run.folder).classes}["blue"] == 1
+
+
+def test_a_very_small_class_does_not_take_the_large_ones_pictures(weights):
+    run = edgecnn.train(write_photos((300, 300, 5)), weights=weights, **SMALL | {"steps": 60})
+    assert edgecnn.evaluate(run.folder).accuracy > 0.97
 
 
 def test_an_interrupted_run_resumes_to_the_model_of_an_unbroken_one(weights, monkeypatch):
@@ -233,7 +196,7 @@ def test_a_batch_in_parts_takes_the_step_of_the_whole(monkeypatch):
     for pixels in (1 << 20, 4 * 28 * 28):
         monkeypatch.setattr(trainer, "_PIXELS_AT_ONCE", pixels)
         learner = trainer.Trainer(RECIPES["softmax"], Task.of(batch), seed=0)
-        steps.append((learner.step(batch, 0.5), learner.net.get_weights()[0]))
+        steps.append((learner.step(batch.images, batch.targets, 0.5), learner.net.get_weights()[0]))
     assert steps[0][0] == pytest.approx(steps[1][0])
     np.testing.assert_allclose(steps[0][1], steps[1][1], atol=1e-6)
 
@@ -269,15 +232,6 @@ def test_the_whole_backbone_with_its_own_classifier_knows_imagenets_ants_and_bee
     hidden = keras.ops.hard_swish(features @ tensors["conv_head.weight"][..., 0, 0].T + tensors["conv_head.bias"])
     answers = np.argmax(hidden @ tensors["classifier.weight"].T + tensors["classifier.bias"], axis=1)
     assert np.mean(answers == np.array([310, 309])[pictures.labels]) > 0.65
-
-
-@needs_weights
-@pytest.mark.parametrize(("data", "backbone"), [("ants-bees", "mobilenet-v3-large"), ("flowers", "mobilenet-v3-short")])
-def test_few_pictures_get_the_whole_backbone_only_where_it_helps(outside, data, backbone):
-    dataset = open_data(outside / "photos" / data)
-    pictures = dataset.train.balanced_sample(240)
-    train = Examples(dataset.classes, pictures, pictures.pixels((192, 192, 3), "crop"))
-    assert choice.with_best_backbone(RECIPES["mobile"], train, Listener()).architecture == backbone
 
 
 @needs_weights

@@ -43,7 +43,7 @@ def test_parameter_counts_are_the_published_or_the_calculated_ones(recipe, param
 @pytest.mark.parametrize("recipe", [name for name, recipe in RECIPES.items() if not recipe.is_pretrained])
 def test_every_recipe_lowers_its_loss(recipe, digits):
     trainer, batch = Trainer(RECIPES[recipe].with_options(dropout=0.0), DIGITS, seed=0), digits.take(np.arange(16))
-    losses = [trainer.step(batch, RECIPES[recipe].learning_rate / 10) for _ in range(5)]
+    losses = [trainer.step(batch.images, batch.targets, RECIPES[recipe].learning_rate / 10) for _ in range(5)]
     assert losses[-1] < losses[0]
 
 
@@ -67,7 +67,7 @@ def test_lenet_averages_its_weights_with_the_published_warm_up(digits):
     expected = plain.net.get_weights()[0]
     for step in range(3):
         for trainer in (averaged, plain):
-            trainer.step(digits.take(np.arange(8)), 1e-2)
+            trainer.step(digits.images[:8], digits.targets[:8], 1e-2)
         decay = (1 + step) / (10 + step)
         expected = decay * expected + (1 - decay) * plain.net.get_weights()[0]
     np.testing.assert_allclose(averaged.net.get_weights()[0], expected, atol=1e-5)
@@ -84,7 +84,7 @@ def test_impossible_options_are_refused(options):
 def test_images_are_mirrored_only_on_request(mirror, least, most):
     images = np.zeros((200, 28, 28, 1), np.float32)
     images[:, :, 4:9] = 255
-    warped = augment(images, np.array([0, 0]), RECIPES["edge"].with_options(mirror=mirror), DIGITS).numpy()
+    warped = augment(images, np.array([0, 0]), 1.0, RECIPES["edge"].with_options(mirror=mirror), DIGITS).numpy()
     assert least <= np.sum(warped[:, :, 14:].sum(axis=(1, 2, 3)) > warped[:, :, :14].sum(axis=(1, 2, 3))) <= most
 
 

@@ -65,7 +65,7 @@ def test_tensorboard_gets_the_graph_the_images_and_the_curves():
 
 def test_the_run_folder_records_how_the_model_was_made(digit_run):
     record = json.loads((digit_run.folder / "run.json").read_text())
-    assert (record["run_version"], record["recipe"]["name"], record["seed"]) == (2, "edge", 0)
+    assert (record["run_version"], record["recipe"]["name"], record["seed"]) == (3, "edge", 0)
     assert (record["data"], record["preprocessing"]) == ("mnist-sample", "ink")
     assert record["versions"]["keras"] == keras.__version__
     assert Run.open(digit_run.folder) == digit_run
@@ -90,7 +90,7 @@ def test_grey_pictures_that_are_not_ink_keep_plain_resizing():
     labels = np.arange(600) % 2
     shades = np.random.default_rng(0).normal(80 + 90 * labels[:, None, None], 4, (600, 28, 28))
     np.savez("shades.npz", x=shades.astype(np.uint8), y=labels)
-    run = edgecnn.train("shades.npz", "mlp", steps=150)
+    run = edgecnn.train("shades.npz", "mlp", steps=600)
     assert run.validation_accuracy > 0.8
     assert run.preprocessing == "resize"
 

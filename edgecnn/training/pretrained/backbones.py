@@ -15,12 +15,10 @@ class Backbone:
     """Of the stem, and then of each stage."""
     watched_layers: tuple[str, ...]
     """Their features tell unknown pictures: one layer's of textures and parts, and the last one's of things."""
-    cut_from: str | None = None
-    """The backbone that this one is a part of."""
     left_out: tuple[str, ...] = ()
     """Blocks, as stage.block, that cost more bytes than they bring accuracy."""
-    trimmed_shares: tuple[float, ...] = ()
-    """For each stage: a block loses its least important channels, up to this share of the variance that it adds."""
+    widths: tuple[tuple[str, int], ...] = ()
+    """Blocks that keep only so many inner channels. Integer kernels take 32 at a time."""
 
 
 _V3_LARGE = Backbone(
@@ -31,12 +29,15 @@ _V3_LARGE = Backbone(
     activations=("hard_swish", *["relu"] * 3, *["hard_swish"] * 4),
     watched_layers=("blocks_4_0_conv_dw", "features"),
 )
+WHOLE_BACKBONE = "mobilenet-v3-large"
 BACKBONES = {
-    "mobilenet-v3-large": _V3_LARGE,
+    WHOLE_BACKBONE: _V3_LARGE,
     "mobilenet-v3-short": replace(
         _V3_LARGE,
-        cut_from="mobilenet-v3-large",
         left_out=("5.1", "5.2"),
-        trimmed_shares=(0, 0.02, 0, 0.06, 0.12, 0.12, 0),
+        widths=(
+            *(("1.1", 64), ("3.0", 192), ("3.1", 160), ("3.2", 160), ("3.3", 160)),
+            *(("4.0", 320), ("4.1", 512), ("5.0", 512)),
+        ),
     ),
 }

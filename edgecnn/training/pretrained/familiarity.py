@@ -1,7 +1,7 @@
 """Flattens a photo model's probabilities for pictures that are unlike all that it was trained on.
 
-The training pictures' features lie near a subspace of few dimensions, and those of made-up scenes near another. A
-picture is familiar as far as its own lie in the first and not in the second. The top probability tells far fewer.
+The training pictures' features lie near a subspace of few dimensions. A picture is strange as far as its own stick out
+of that, and as far as no class stands out among its logits. Dense layers measure both, and a gate scales the logits.
 """
 
 from collections.abc import Sequence
@@ -11,117 +11,157 @@ from typing import Any, Self
 import keras
 import numpy as np
 from keras import layers
-from numpy.typing import NDArray
 
+from edgecnn.data.split import Digests
 from edgecnn.metrics.coverage import pictures_to_give_up
+from edgecnn.training.pretrained.head import Features, folds_of
+from edgecnn.training.pretrained.likeness import unit
 from edgecnn_runtime.card import Shape
 
-Features = NDArray[np.float32]
-
-DIMENSIONS = (96, 64)
-"""Of the training pictures' subspace, and of the scenes'."""
-_WEIGHT_OF_SCENES = 0.42
-_FOLDS = 5
-# In deviations of the known pictures' scores.
-_RAMP = 0.25
+UNITS = 128
+_OWN_DIMENSIONS = 96
+# How much further out than usual a picture's features may lie before a longer vector counts against it.
+_OPENING = 1.3
+_WEIGHT_OF_LOGITS = 0.5
+# In deviations of the known pictures' scores: the gate's logit grows by 1 over this distance.
+_RAMP = 0.3
 _DEVIATIONS_BETWEEN_QUARTILES = 1.35
-# How far int8 may move a score. It sets the limits where the known pictures are all much alike.
-_INT8_NOISE = 0.015
-# What is left of the probabilities keeps their order.
-_MOST_DOUBT = 0.98
+# How far int8 may move a score, as a share of its terms. It counts where the known pictures are all much alike.
+_INT8_NOISE = 0.04
+# The gate's logit when it is open.
+_OPEN = 5.0
 
 
 @dataclass(frozen=True)
 class Familiarity:
-    """A picture's score is the share of its features in `own`, less a part of that in `scenes`."""
+    """The weights of the doubt layers."""
 
-    scales: Sequence[float]
-    """Of each watched layer's features, so that all count alike."""
-    own: Features
-    scenes: Features
-    known: float
-    strange: float
-    """Doubt grows from none to all as the score falls from `known` to this."""
+    directions: Features
+    """From the watched features to the hidden units."""
+    unit_weights: Features
+    runner_up: float
+    """A logit counts as far as it stands above this."""
+    logit_weight: float
+    bias: float
+    """With it, the sum is 0 where the gate is shut and 6 where it is open."""
+    least_gate: float
+    """What is left of the logits keeps their order."""
 
     @classmethod
-    def fit(cls, train: Sequence[Features], validation: Sequence[Features], scenes: Sequence[Features]) -> Self:
-        """Each has the features of its pictures at every watched layer."""
-        scales = [1 / float(np.linalg.norm(part, axis=1).mean() + 1e-6) for part in train]
-        own, held_out, made_up = (_unit(parts, scales) for parts in (train, validation, scenes))
-        dimensions, folds = max(1, min(DIMENSIONS[0], min(own.shape) // 3)), np.arange(len(own)) % _FOLDS
-        # Validation pictures are few, so training pictures count too, each against a subspace fitted without it.
-        # One of those is kept: a subspace of all the pictures would hold every new one a little better.
-        bases = [_main_axes(own[folds != n], dimensions) for n in np.unique(folds)]
-        scene_basis = _main_axes(made_up, min(DIMENSIONS[1], own.shape[1] // 3))
+    def fit(
+        cls, train: Sequence[Features], groups: Digests, validation: Sequence[Features], scenes: Sequence[Features]
+    ) -> Self:
+        """Each has the features of its pictures at every watched layer, and then their logits."""
+        scales = np.concatenate(
+            [np.full(p.shape[1], 1 / (np.linalg.norm(p, axis=1).mean() + 1e-6)) for p in train[:-1]]
+        )
+        own, held_out, made_up = (
+            np.concatenate(parts[:-1], axis=1) * scales.astype(np.float32) for parts in (train, validation, scenes)
+        )
+        # Validation pictures are few, so training pictures count too, each against a cone fitted without its group.
+        # One of those is kept: a cone of all the pictures would hold every new one a little better.
+        crossed = np.zeros(len(own), np.float32)
+        for fold in folds_of(groups):
+            directions, weights = _cone(own[~fold], own[fold], made_up)
+            crossed[fold] = np.maximum(own[fold] @ directions, 0) @ weights
+        runner_up = float(np.median(np.sort(train[-1], axis=1)[:, -2]))
+        leads = [np.maximum(parts[-1] - runner_up, 0).sum(axis=1) for parts in (train, validation)]
+        spread = _spread(crossed) + _INT8_NOISE
+        logit_weight = _WEIGHT_OF_LOGITS * spread / (np.std(leads[1]) + 0.1 * np.mean(leads[1]) + 1e-6)
+        crossed += logit_weight * leads[0]
+        strange = _limit(np.maximum(held_out @ directions, 0) @ weights + logit_weight * leads[1], crossed)
+        least_gate = _least_gate(validation[-1])
+        # The gate is twice its least at the limit.
+        slope = 6 / (_OPEN - _logit(least_gate)) / (_RAMP * (_spread(crossed) + _INT8_NOISE))
+        bias = 6 * (_logit(2 * least_gate) - _logit(least_gate)) / (_OPEN - _logit(least_gate)) - slope * strange
+        return cls(directions * scales[:, None], slope * weights, runner_up, slope * logit_weight, bias, least_gate)
 
-        def score(features: Features, basis: Features) -> Features:
-            return _share(features, basis) - _WEIGHT_OF_SCENES * _share(features, scene_basis)
-
-        crossed = np.concatenate([score(own[folds == n], basis) for n, basis in enumerate(bases)])
-        return cls(scales, bases[-1], scene_basis, *_limits(score(held_out, bases[-1]), crossed))
-
-    def doubt(self, features: Sequence[Any]) -> Any:
-        scaled = [_scaled(part, scale) for part, scale in zip(features, self.scales, strict=True)]
-        unit, slope = layers.UnitNormalization()(layers.Concatenate()(scaled)), 1 / (self.strange - self.known)
-        terms = [
-            layers.Rescaling(slope * self.own.shape[1], -slope * self.known)(_mean_square(unit, self.own)),
-            layers.Rescaling(-slope * self.scenes.shape[1] * _WEIGHT_OF_SCENES)(_mean_square(unit, self.scenes)),
-        ]
-        return layers.ReLU(max_value=_MOST_DOUBT, name="doubt")(layers.Add()(terms))
+    def gate(self, features: Sequence[Any], logits: Any) -> Any:
+        ends = np.cumsum([part.shape[1] for part in features])[:-1]
+        pairs = enumerate(zip(features, np.split(self.directions, ends), strict=True))
+        projections = [_dense(f"doubt_directions_{number}", *pair) for number, pair in pairs]
+        hidden = layers.ReLU()(layers.Add()(projections) if len(projections) > 1 else projections[0])
+        kernel = np.concatenate([self.unit_weights, np.full(logits.shape[1], self.logit_weight)])[:, None]
+        # Clipped at once, so that 8 bits are spent on the ramp alone, whatever pictures they are calibrated on.
+        score = _dense("doubt_score", layers.Concatenate()([hidden, layers.ReLU()(logits)]), kernel, self.bias, "relu6")
+        shut = _logit(self.least_gate)
+        return _dense("doubt_gate", score, np.full((1, 1), (_OPEN - shut) / 6), shut, "sigmoid")
 
 
 def watched_features(net: Any, watched: Sequence[str]) -> list[Any]:
-    """The outputs of these layers, each averaged over the picture."""
+    """The outputs of these layers, each averaged over the picture, and then the logits."""
     outputs = (net.get_layer(name).output for name in watched)
-    return [layers.GlobalAveragePooling2D()(output) if output.ndim == 4 else output for output in outputs]
+    return [
+        *(layers.GlobalAveragePooling2D()(output) if output.ndim == 4 else output for output in outputs),
+        net.output,
+    ]
 
 
 def with_doubt(net: Any, shape: Shape, watched: Sequence[str], familiarity: Familiarity) -> Any:
     """From a pretrained net, one for this shape that returns probabilities. It has only Keras's own layers."""
-    ends = keras.Model(net.input, [*watched_features(net, watched), net.output])
+    # A softmax is blind to a shift of all the logits.
+    net.layers[-1].bias.assign_sub(np.full(net.output.shape[1], familiarity.runner_up, np.float32))
+    ends = keras.Model(net.input, watched_features(net, watched))
     sized = keras.models.clone_model(ends, keras.Input(shape), clone_function=lambda layer: layer)
     *features, logits = sized.outputs
-    doubt = familiarity.doubt(features)
-    kept = layers.Multiply()([layers.Softmax()(logits), layers.Rescaling(-1.0, 1.0)(doubt)])
-    flat = layers.Rescaling(1 / logits.shape[-1])(doubt)
-    return keras.Model(sized.input, layers.Add()([kept, flat]), name=net.name)
+    gated = layers.Multiply(name="doubt")([logits, familiarity.gate(features, logits)])
+    return keras.Model(sized.input, layers.Softmax()(gated), name=net.name)
 
 
 def least_threshold(classes: int) -> float:
-    """Above the confidence that any strange picture is left with."""
-    return round(1 / classes + 2.5 * (1 - _MOST_DOUBT) * (1 - 1 / classes), 3)
+    """A tenth of the way from flat to certain. A shut gate brings a usual picture under it."""
+    return round(1 / classes + 0.1 * (1 - 1 / classes), 3)
 
 
-def _limits(held_out: Features, crossed: Features) -> tuple[float, float]:
-    """By medians, quartiles and ranks, so that one odd picture among few does not set them."""
-    spread = float(np.subtract(*np.quantile(crossed, [0.75, 0.25]))) / _DEVIATIONS_BETWEEN_QUARTILES
+def _cone(own: Features, others: Features, scenes: Features) -> tuple[Features, Features]:
+    """A hidden layer and its weights for a score: how long the features are, less how far they stick out.
+
+    Of the directions that the own pictures hardly use, it watches those that made-up scenes use most.
+    """
+    subspace = _main_axes(unit(own), max(1, min(_OWN_DIMENSIONS, min(own.shape) // 4)))
+    outside = unit(scenes) - unit(scenes) @ subspace @ subspace.T
+    directions = _main_axes(outside, max(1, min(UNITS - 1, min(outside.shape) // 2)))
+    sizes = np.sqrt(np.mean(np.square(np.concatenate([own, others]) @ directions), axis=0))
+    directions /= sizes + 0.05 * sizes.mean() + 1e-6
+    axis = unit(own).mean(axis=0)
+    axis *= _OPENING * np.abs(others @ directions).mean() / (np.mean(own @ axis) + 1e-6)
+    # |x| is 2 relu(x) - x, and one more unit, which stays positive, has everything that is linear.
+    count = directions.shape[1]
+    linear = 2 * (axis + directions.mean(axis=1))
+    return np.column_stack([directions, linear]), np.array([-2 / count] * count + [1 / 2], np.float32)
+
+
+def _limit(held_out: Features, crossed: Features) -> float:
+    """The score under which a picture is strange. By quantiles, so that one odd picture among few does not set it."""
+    spread = _spread(crossed)
     # A net that has learned its pictures by heart finds them more familiar than new ones, as validation may show.
-    flattery = np.median(crossed) - np.median(held_out) - 2 * spread / np.sqrt(len(held_out))
+    flattery = np.quantile(crossed, 0.2) - np.quantile(held_out, 0.2) - 2 * spread / np.sqrt(len(held_out))
     scores = np.sort(np.concatenate([held_out, crossed - max(flattery, 0)]))
-    usual, rank = float(np.median(scores)), pictures_to_give_up(len(scores))
-    strange = float(scores[rank - 1] if rank > 1 else scores[1] - spread)
-    known = min(strange + _RAMP * spread, usual - 4 * _INT8_NOISE)
-    return known, min(strange, known - _INT8_NOISE)
+    rank = pictures_to_give_up(len(scores))
+    return min(float(scores[rank - 1] if rank > 1 else scores[1] - spread), float(np.median(scores)) - 4 * _INT8_NOISE)
 
 
-def _scaled(features: Any, scale: float) -> Any:
-    """By a layer with weights: in int8 it also undoes each channel's scale and mean error, as the head does."""
-    weights = keras.initializers.Constant(scale)
-    scaling = layers.DepthwiseConv2D(1, use_bias=False, depthwise_initializer=weights, trainable=False)
-    return layers.Flatten()(scaling(layers.Reshape((1, 1, -1))(features)))
+def _least_gate(logits: Features) -> float:
+    """The largest that will do, since 8 bits keep ever less of the logits' order behind a smaller one."""
+    leads = logits - logits.max(axis=1, keepdims=True)
+    gates = np.geomspace(0.25, 0.01, 30)
+    fits = (gate for gate in gates if np.median(1 / np.exp(gate * leads).sum(axis=1)) < least_threshold(leads.shape[1]))
+    return float(next(fits, gates[-1]))
 
 
-def _mean_square(features: Any, basis: Features) -> Any:
-    projection = layers.Dense(basis.shape[1], use_bias=False, trainable=False)
-    projection.build(features.shape)
-    projection.set_weights([basis])
-    coordinates = projection(features)
-    return layers.GlobalAveragePooling1D()(layers.Reshape((-1, 1))(layers.Multiply()([coordinates, coordinates])))
+def _spread(scores: Features) -> float:
+    return float(np.subtract(*np.quantile(scores, [0.75, 0.25]))) / _DEVIATIONS_BETWEEN_QUARTILES
 
 
-def _unit(parts: Sequence[Features], scales: Sequence[float]) -> Features:
-    features = np.concatenate([part * scale for part, scale in zip(parts, scales, strict=True)], axis=1)
-    return np.asarray(features / np.linalg.norm(features, axis=1, keepdims=True).clip(1e-6))
+def _logit(probability: float) -> float:
+    return float(np.log(probability / (1 - probability)))
+
+
+def _dense(name: str, source: Any, kernel: Features, bias: float = 0.0, activation: str | None = None) -> Any:
+    layer = layers.Dense(kernel.shape[1], activation, trainable=False, name=name)
+    layer.build(source.shape)
+    layer.set_weights([kernel, np.full(kernel.shape[1], bias)])
+    return layer(source)
 
 
 def _main_axes(features: Features, count: int) -> Features:
@@ -130,7 +170,3 @@ def _main_axes(features: Features, count: int) -> Features:
     for _ in range(4):
         axes = np.linalg.qr(features.T @ (features @ axes))[0]
     return np.asarray(axes @ np.linalg.svd(features @ axes, full_matrices=False)[2][:count].T, np.float32)
-
-
-def _share(features: Features, basis: Features) -> Features:
-    return np.asarray(np.square(features @ basis).sum(axis=1))

@@ -1,37 +1,59 @@
-"""Fits the head to the pretrained features first, so that its early errors do not wreck them."""
+"""Ridge regression on pretrained features: a net's first head, and a quick judge of choices and labels."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from edgecnn.training.temperature import fit_temperature
+from edgecnn.data.split import Digests
 
-ENOUGH_TO_TUNE_ON = 800
-"""With fewer training pictures, a net leans ever more on its pretrained features and this head."""
+Features = NDArray[np.float32]
 
 # Ridge regression gives a picture's own class about 1 and the others 0. This makes logits of that.
 _LOGIT_SCALE = 6.0
 _RIDGE = 0.3
+_FOLDS = 5
 
 
-def ridge_head(features: NDArray[np.float32], targets: NDArray[np.float32]) -> list[NDArray[np.float32]]:
-    """A dense layer's kernel and bias."""
-    centred, damping = _centred_and_damping(features)
-    gram = centred.T @ centred + damping * np.eye(centred.shape[1])
-    kernel = _LOGIT_SCALE * np.linalg.solve(gram, centred.T @ targets)
-    return [kernel.astype(np.float32), (-features.mean(axis=0) @ kernel).astype(np.float32)]
+def ridge_head(features: Features, targets: Features) -> list[Features]:
+    """A dense layer's kernel and bias. It leaves out how common each class is."""
+    centred = features - features.mean(axis=0)
+    if len(centred) < centred.shape[1]:
+        kernel = centred.T @ np.linalg.solve(_damped(centred @ centred.T, len(centred)), targets - targets.mean(axis=0))
+    else:
+        kernel = np.linalg.solve(_damped(centred.T @ centred, len(centred)), centred.T @ targets)
+    kernel = (_LOGIT_SCALE * kernel).astype(np.float32)
+    return [kernel, -features.mean(axis=0) @ kernel]
 
 
-def cross_validated_loss(features: NDArray[np.float32], targets: NDArray[np.float32]) -> float:
-    """The cross-entropy of each picture under a head that is fitted to all the others."""
-    centred, damping = _centred_and_damping(features)
-    inverse = np.linalg.inv(centred @ centred.T + damping * np.eye(len(centred)))
-    # The bias is fitted anew too, without damping.
-    inverse -= 1 / (damping * len(centred))
-    logits, truth = _LOGIT_SCALE * (targets - inverse @ targets / np.diag(inverse)[:, None]), targets.argmax(axis=1)
-    logits /= fit_temperature(logits.astype(np.float32), truth)
-    return float(np.mean(np.logaddexp.reduce(logits, axis=1) - logits[np.arange(len(truth)), truth]))
+def folds_of(groups: Digests) -> list[NDArray[np.bool_]]:
+    """Each holds whole groups. A lone group is dealt out picture by picture."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    folds = (numbers if numbers.any() else np.arange(len(groups))) % _FOLDS
+    return [folds == fold for fold in np.unique(folds)]
 
 
-def _centred_and_damping(features: NDArray[np.float32]) -> tuple[NDArray[np.float64], float]:
-    centred = features - features.mean(axis=0, dtype=np.float64)
-    return centred, _RIDGE * float(np.square(centred).sum()) / len(features) + 1e-9
+def cross_validated(
+    features: Features, targets: Features, groups: Digests, views: Sequence[Features]
+) -> list[Features]:
+    """For each view of the pictures, their logits under heads that were fitted to the other groups' `features`."""
+    logits = [np.zeros_like(targets) for _ in views]
+    for fold in folds_of(groups):
+        kernel, bias = ridge_head(features[~fold], targets[~fold])
+        for view, result in zip(views, logits, strict=True):
+            result[fold] = view[fold] @ kernel + bias
+    return logits
+
+
+def leave_one_out(features: Features, targets: Features) -> Features:
+    """Each picture's logits under a head that was fitted to all the others, without fitting one for each."""
+    centred = features - features.mean(axis=0)
+    weighted = centred @ np.linalg.inv(_damped(centred.T @ centred, len(centred), 1.0)).astype(np.float32)
+    leverage = np.einsum("ij,ij->i", weighted, centred) + 1 / len(centred)
+    fitted = weighted @ (centred.T @ targets) + targets.mean(axis=0)
+    return np.asarray(_LOGIT_SCALE * (targets - (targets - fitted) / (1 - leverage[:, None]).clip(1e-6)), np.float32)
+
+
+def _damped(gram: Features, pictures: int, ridge: float = _RIDGE) -> NDArray[Any]:
+    return np.asarray(gram + (ridge * float(np.trace(gram)) / pictures + 1e-9) * np.eye(len(gram)))

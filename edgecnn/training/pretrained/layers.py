@@ -4,6 +4,7 @@ A few hundred photos are too few to estimate BatchNorm's statistics anew, and wi
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,13 +12,17 @@ import keras
 import numpy as np
 from keras import layers
 
+from edgecnn.data.split import Pixels
 from edgecnn.errors import TrainingError
 from edgecnn.models.recipe import Recipe
+from edgecnn.training.inference import Outputs, vectors_inside
 from edgecnn.training.pretrained.backbones import Backbone
 from edgecnn.training.pretrained.trimming import trim_block
 from edgecnn.training.pretrained.weights import Weights, batch_norm, read_weights, weights_advice
 from edgecnn.training.task import Task
+from edgecnn_converters.batches import batches
 from edgecnn_converters.conventions import conventions_for
+from edgecnn_converters.io_spec import synthetic_pictures
 
 # timm's kinds of block, as the convolutions that each may have, in order: its name, its BatchNorm's, and whether an
 # activation follows. A kind is known by its last convolution.
@@ -31,27 +36,65 @@ _BLOCKS = (
 
 def pretrained_net(backbone: Backbone, task: Task, recipe: Recipe) -> Any:
     """It takes pictures of any size, so that it can train on smaller ones than it will see."""
-    builder = _Builder(read_weights(backbone, recipe.weights), trainable=False)
+    weights, channels = read_weights(backbone, recipe.weights), task.shape[2]
+    if backbone.widths:
+        sample = synthetic_pictures(task.shape, 4) if task.sample is None else task.sample
+        weights = _trimmed(weights, backbone, _body(backbone, weights, recipe.weights, channels), sample)
+    body = _body(backbone, weights, recipe.weights, channels, recipe.tuned_blocks)
+    features = layers.Dropout(recipe.dropout)(layers.GlobalAveragePooling2D(name="features")(body.outputs[-1]))
+    return keras.Model(body.input, layers.Dense(task.classes, kernel_initializer="zeros")(features), name=recipe.name)
+
+
+def stage_averages(backbone: Backbone, path: str | None, channels: int) -> Callable[[Pixels], list[Outputs]]:
+    """A function from pictures to each stage's output, averaged over the picture."""
+    body = _body(backbone, read_weights(backbone, path), path, channels)
+    return vectors_inside(body, [layers.GlobalAveragePooling2D()(stage) for stage in body.outputs])
+
+
+def _body(backbone: Backbone, weights: Weights, path: str | None, channels: int, tuned_blocks: int = 0) -> Any:
+    """A model that returns the output of each stage."""
     (convention,) = conventions_for("torch", "rgb")
-    mean, deviation = np.array(convention.mean), np.array(convention.deviation)
-    image = keras.Input((None, None, 3))
+    mean, deviation = (
+        np.reshape(part, (channels, -1)).mean(axis=1) for part in (convention.mean, convention.deviation)
+    )
+    image, builder, stages = keras.Input((None, None, channels)), _Builder(weights, trainable=False), {}
     features = layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist())(image)
     try:
+        if channels == 1:
+            builder.weights = weights | {"conv_stem.weight": weights["conv_stem.weight"].sum(axis=1, keepdims=True)}
         features = builder.convolution(features, "conv_stem", "bn1", 2, backbone.activations[0])
         blocks = [block for block in builder.blocks() if "{}.{}".format(*block) not in backbone.left_out]
         for number, (stage, block) in enumerate(blocks):
-            builder.trainable = number >= len(blocks) - recipe.tuned_blocks
-            stride = 1 if block else backbone.strides[stage]
-            name, activation = f"blocks.{stage}.{block}", backbone.activations[stage + 1]
-            if backbone.trimmed_shares:
-                builder.weights = trim_block(builder.weights, name, activation, backbone.trimmed_shares[stage])
-            features = builder.block(features, name, stride, activation)
-        if stage != len(backbone.strides) - 1:
+            builder.trainable = number >= len(blocks) - tuned_blocks
+            stride, activation = 1 if block else backbone.strides[stage], backbone.activations[stage + 1]
+            features = stages[stage] = builder.block(features, f"blocks.{stage}.{block}", stride, activation)
+        if len(stages) != len(backbone.strides):
             raise ValueError("it has too few stages")
-    except (KeyError, IndexError, ValueError, StopIteration, UnboundLocalError) as error:
-        raise TrainingError(f"{recipe.weights} holds another net's weights. {weights_advice(backbone)}") from error
-    features = layers.Dropout(recipe.dropout)(layers.GlobalAveragePooling2D(name="features")(features))
-    return keras.Model(image, layers.Dense(task.classes, kernel_initializer="zeros")(features), name=recipe.name)
+    except (KeyError, IndexError, ValueError, StopIteration) as error:
+        raise TrainingError(f"{path} holds another net's weights. {weights_advice(backbone)}") from error
+    return keras.Model(image, list(stages.values()))
+
+
+def _trimmed(weights: Weights, backbone: Backbone, body: Any, sample: Pixels) -> Weights:
+    widths = {f"blocks.{b}": width for b, width in backbone.widths if f"blocks.{b}.conv_pwl.weight" in weights}
+    inside = {
+        block: [body.get_layer(f"{name}_conv_pwl").input, body.get_layer(f"{name}_conv_dw").output]
+        for block in widths
+        if (name := block.replace(".", "_"))
+    }
+    probe, parts = keras.Model(body.input, [body.outputs, inside]), []
+    for batch in batches(sample):
+        parts.append(keras.tree.map_structure(_some_places, probe(batch.astype(np.float32))[1]))
+    for block, width in widths.items():
+        inner, ungated = (np.concatenate(values) for values in zip(*(part[block] for part in parts), strict=True))
+        weights = trim_block(weights, block, width, inner, ungated)
+    return weights
+
+
+def _some_places(maps: Any) -> Outputs:
+    """A row for each, and no more than a late layer has."""
+    step = max(1, maps.shape[1] // 12)
+    return np.asarray(maps)[:, ::step, ::step].reshape(-1, maps.shape[-1])
 
 
 @dataclass
@@ -96,7 +139,7 @@ class _Builder:
             "trainable": self.trainable,
             "name": name.replace(".", "_"),
         }
-        if inputs == 1:
+        if inputs == 1 < source.shape[-1]:
             layer, kernel = (
                 layers.DepthwiseConv2D(size, depthwise_initializer="zeros", **options),
                 kernel.transpose(2, 3, 0, 1),

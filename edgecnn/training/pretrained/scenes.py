@@ -14,7 +14,8 @@ _SCENES_PER_PLAIN_FRAME = 6
 
 def made_up_scenes(shape: Shape, count: int) -> Pixels:
     random, size, plain = np.random.default_rng(0), (shape[1], shape[0]), count // _SCENES_PER_PLAIN_FRAME
-    collages = [np.asarray(_collage(random).resize(size)) for _ in range(count - plain)]
+    mode = "L" if shape[2] == 1 else "RGB"
+    collages = [np.asarray(_collage(random).resize(size).convert(mode)).reshape(shape) for _ in range(count - plain)]
     return np.concatenate([collages, plain_frames(shape, plain)])
 
 

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from edgecnn.errors import TrainingError
 from edgecnn.listener import SILENT, Listener
-from edgecnn.models.recipe import Recipe
-from edgecnn.training.pretrained.backbones import BACKBONES, Backbone
+from edgecnn.training.pretrained.backbones import Backbone
 from edgecnn_converters.progress import report
 from edgecnn_runtime.errors import first_line
 
@@ -22,12 +21,12 @@ _FILE = "model.safetensors"
 _BATCH_NORM_EPSILON = 1e-5
 
 
-def prepare_weights(recipe: Recipe, listener: Listener) -> None:
-    """Has a pretrained recipe's weights at hand before any long work begins."""
-    if recipe.weights and not Path(recipe.weights).is_file():
-        raise TrainingError(f"{recipe.weights} is no file. {weights_advice(BACKBONES[recipe.architecture])}")
-    if recipe.is_pretrained and not recipe.weights:
-        _fetch(BACKBONES[recipe.architecture], listener)
+def prepare_weights(backbone: Backbone, path: str | None, listener: Listener) -> None:
+    """Has them at hand before any long work begins."""
+    if not path:
+        _fetch(backbone, listener)
+    elif not Path(path).is_file():
+        raise TrainingError(f"{path} is no file. {weights_advice(backbone)}")
 
 
 def read_weights(backbone: Backbone, path: str | None) -> Weights:

@@ -64,5 +64,5 @@ def shrink(
     original = open_original(request, None, listener)
     from edgecnn.training.shrinking.job import ShrinkJob
 
-    job = ShrinkJob(request, original, seed, listener)
+    job = ShrinkJob(request, original, seed, pretrained.weights, listener)
     return job.complete(scratch, pretrained, folder, budget, max_size, force)

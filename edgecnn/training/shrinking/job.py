@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from edgecnn.data import Dataset
 from edgecnn.data.split_policy import DISTILLING, SeenPictures
 from edgecnn.files import locked
 from edgecnn.listener import Listener
@@ -17,8 +18,11 @@ from edgecnn.models.request import ModelRequest
 from edgecnn.models.runs import Run, new_run_folder, refuse_to_replace_run, timestamp
 from edgecnn.parity.checks import judge
 from edgecnn.parity.comparison import Comparison
+from edgecnn.training.from_scratch import FromScratch
 from edgecnn.training.job import TrainingJob, publish_run
-from edgecnn.training.pretrained.weights import prepare_weights
+from edgecnn.training.pretrained.choice import with_choices
+from edgecnn.training.pretrained.fine_tuning import FineTuning
+from edgecnn.training.pretrained.survey import Survey
 from edgecnn.training.shrinking.result import ShrinkResult
 from edgecnn.training.shrinking.students import (
     int8_bytes,
@@ -27,7 +31,7 @@ from edgecnn.training.shrinking.students import (
     weights_of,
     widest_student,
 )
-from edgecnn.training.task import LEAST_PHOTO_SIDE, Task
+from edgecnn.training.task import LEAST_PHOTO_SIDE, Task, holds_photos
 from edgecnn_runtime.card import ModelCard
 
 _SHARE_OF_LABELS = 0.5
@@ -36,10 +40,18 @@ _LEAST_PHOTO_WEIGHTS = 1_000_000
 
 
 class ShrinkJob:
-    def __init__(self, request: ModelRequest, original: Original, seed: int, listener: Listener) -> None:
-        dataset, splits = request.dataset, request.splits(original.labels, DISTILLING)
-        assert dataset and splits
-        self._card, self._dataset, self._seed, self._listener = original.card, dataset, seed, listener
+    def __init__(
+        self, request: ModelRequest, original: Original, seed: int, weights: str | None, listener: Listener
+    ) -> None:
+        self._card, self._seed, self._listener = original.card, seed, listener
+        kernels = (node.kernel for node in original.source.graph.nodes())
+        self._source_weights = sum(kernel.size for kernel in kernels if kernel is not None)
+        assert request.dataset
+        self._survey = Survey.of(request.dataset, weights, listener) if self._is_for_photos(request.dataset) else None
+        known = request.seen.groups if request.seen else None
+        self._dataset = dataset = self._survey.dataset if self._survey else request.dataset.grouped(known)
+        splits = replace(request, dataset=dataset).splits(original.labels, DISTILLING)
+        assert splits
         if dataset.test and splits.validation.images is dataset.test.images:
             listener.note(
                 f"{len(splits.validation):,} of the test images serve to choose a net, and are left out of its verdict."
@@ -51,8 +63,6 @@ class ShrinkJob:
         )
         self._test = request.answer_test(original, splits)
         self._task = Task.of(self._lessons)
-        kernels = (node.kernel for node in original.source.graph.nodes())
-        self._source_weights = sum(kernel.size for kernel in kernels if kernel is not None)
 
     def complete(
         self, scratch: Recipe, pretrained: Recipe, folder: Path | None, budget: float, max_size: int | None, force: bool
@@ -83,19 +93,22 @@ class ShrinkJob:
             reason = f"No smaller net holds the budget. {trial} Allow more with --max-drop, or give --max-size."
         return ShrinkResult(verdict="fail", reason=reason, source_weights=weights)
 
+    def _is_for_photos(self, dataset: Dataset) -> bool:
+        height, width, channels = self._card.input_shape
+        is_large = min(height, width) >= LEAST_PHOTO_SIDE and self._source_weights >= _LEAST_PHOTO_WEIGHTS
+        return is_large and (channels == 3 or holds_photos(dataset))
+
     def _pretrained_students(self, recipe: Recipe, max_size: int | None) -> list[Recipe]:
         """A net trained from scratch cannot match a model of photos, so that is only for where this is too large."""
-        height, width, channels = self._card.input_shape
-        if channels != 3 or min(height, width) < LEAST_PHOTO_SIDE or self._source_weights < _LEAST_PHOTO_WEIGHTS:
+        if not self._survey:
             return []
-        prepare_weights(recipe, self._listener)
         is_smaller = is_worth_training(recipe, self._task, self._source_weights)
         return [recipe] if is_smaller and (max_size is None or self._bytes_of(recipe) <= max_size) else []
 
     def _card_of(self, student: Recipe) -> ModelCard:
         if student.image_size is None:
             return self._card
-        return replace(self._card, input_shape=(student.image_size, student.image_size, 3), preprocessing="crop")
+        return replace(self._card, input_shape=(student.image_size, student.image_size, self._card.input_shape[2]))
 
     def _bytes_of(self, student: Recipe) -> int:
         card = self._card_of(student)
@@ -103,10 +116,6 @@ class ShrinkJob:
 
     def _job_of(self, student: Recipe) -> TrainingJob:
         card, parts = self._card_of(student), [self._lessons, _lessons_from(self._validation)]
-        if card != self._card:
-            parts = [
-                replace(p, images=p.pictures.pixels(card.input_shape, card.preprocessing, adapt=True)) for p in parts
-            ]
         run = Run(
             folder=Path(),
             recipe=student,
@@ -120,7 +129,16 @@ class ShrinkJob:
             started=timestamp(),
             teacher=card.source,
         )
-        return TrainingJob(run, *parts)
+        if not (student.is_pretrained and self._survey):
+            return TrainingJob(FromScratch(run, *parts), self._dataset)
+        run = with_choices(replace(run, preprocessing=None), self._survey, parts[0].pictures, False, self._listener)
+        train, validation = (
+            replace(
+                part, images=self._survey.read(part.pictures, run.input_shape, run.preprocessing or "resize").images
+            )
+            for part in parts
+        )
+        return TrainingJob(FineTuning(run, train, validation), self._dataset)
 
     def _verdict(self, student: Recipe, given: Predictions, budget: float) -> ShrinkResult:
         return ShrinkResult(

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from edgecnn.models.credit import credit_for
 from edgecnn.models.recipe import Recipe
 from edgecnn.training.architectures import build_net, with_softmax
 from edgecnn.training.pretrained.backbones import BACKBONES
-from edgecnn.training.pretrained.familiarity import DIMENSIONS, Familiarity, watched_features, with_doubt
+from edgecnn.training.pretrained.familiarity import UNITS, Familiarity, watched_features, with_doubt
 from edgecnn.training.task import Task
 from edgecnn_converters.conventions import RAW_PIXELS
 from edgecnn_converters.converter import Plan
@@ -56,12 +57,17 @@ def int8_bytes(student: Recipe, task: Task, card: ModelCard) -> int:
     untrained.set_weights([random.uniform(0.01, 0.1, weights.shape) for weights in untrained.get_weights()])
     if student.is_pretrained:
         watched = BACKBONES[student.architecture].watched_layers
-        widths = [features.shape[1] for features in watched_features(net, watched)]
-        own, scenes = (random.normal(0, 0.03, (sum(widths), count)).astype(np.float32) for count in DIMENSIONS)
-        net = with_doubt(net, task.shape, watched, Familiarity([0.1] * len(widths), own, scenes, 0.2, 0.1))
+        width = sum(features.shape[1] for features in watched_features(net, watched)[:-1])
+        directions, weights = (random.normal(0, 0.03, shape).astype(np.float32) for shape in ((width, UNITS), UNITS))
+        net = with_doubt(net, task.shape, watched, Familiarity(directions, weights, 0.1, 0.1, 0.1, 0.1))
     else:
         net = with_softmax(net, task.shape)
     loaded = load_model(net)
-    source = SourceModel(loaded, find_io_spec(loaded, task.shape), RAW_PIXELS, replace(card, unsure_below=0.123))
+    source = SourceModel(
+        loaded,
+        find_io_spec(loaded, task.shape),
+        RAW_PIXELS,
+        replace(card, unsure_below=0.123, credit=credit_for(student)),
+    )
     pictures = synthetic_pictures(task.shape, 4)
     return max(len(converter(source, pictures).convert(Plan(INT8))) for converter in CONVERTERS.values())

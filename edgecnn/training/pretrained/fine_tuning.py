@@ -1,0 +1,107 @@
+"""Fine-tunes a pretrained net: a first head, steps on retaken photos, part of the way back, and doubt."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+from numpy.typing import NDArray
+
+from edgecnn.listener import LayerSummary, Listener
+from edgecnn.training.inference import vectors_inside
+from edgecnn.training.method import Batch, Method
+from edgecnn.training.pretrained.backbones import BACKBONES
+from edgecnn.training.pretrained.camera import retake, with_flaws
+from edgecnn.training.pretrained.familiarity import Familiarity, least_threshold, watched_features, with_doubt
+from edgecnn.training.pretrained.head import ridge_head
+from edgecnn.training.pretrained.scenes import made_up_scenes
+from edgecnn.training.temperature import losses_of
+from edgecnn.training.trainer import Trainer
+from edgecnn_runtime.parallel import map_in_order
+
+_HEAD_PICTURES, _FAMILIAR_PICTURES, _SCENES = 600, 1_200, 320
+_LEAST_TO_CENTRE, _CENTRING_PICTURES = 8, 128
+# How much of the tuning is kept, and what each share has to gain on validation, in nats, to count as more than luck.
+_TUNED_SHARES = {0.5: 0.0, 0.75: 0.5, 1.0: 1.0}
+
+
+class FineTuning(Method):
+    # The frozen layers make a training picture hardly dearer than a validation picture.
+    trained_per_validated = 12
+
+    def _make_trainer(self) -> Trainer:
+        sizes = np.bincount(self.train.pictures.classes, minlength=self.task.classes).clip(1)
+        self._priors = (sizes / sizes.sum()).astype(np.float32)
+        return Trainer(self.run.recipe, self.task, self.run.seed, loss=self._loss)
+
+    def _smoothed(self, targets: Any) -> Any:
+        """Towards the classes' shares. Towards equal ones, a rare class would seem to be in every picture."""
+        smoothing = max(self.run.recipe.label_smoothing, 1e-3)
+        return targets * (1 - smoothing) + smoothing * self._priors
+
+    def _residuals(self, logits: Any, targets: Any) -> Any:
+        """What the logits lack. They leave out how common each class is (Menon et al. 2021), so none is sunk."""
+        return tf.math.log(self._smoothed(targets) / self._priors) - logits
+
+    def _loss(self, net: Any, logits: Any, targets: Any) -> Any:
+        """Without BatchNorm, each step shifts all the features alike, by more than similar pictures differ.
+
+        So what a batch's logits lack on average is made up at once, and the head's bias follows.
+        """
+        if logits.shape[0] >= _LEAST_TO_CENTRE:
+            shift = tf.reduce_mean(self._residuals(logits, targets), axis=0)
+            net.layers[-1].bias.assign_add(0.2 * shift)
+            logits += shift
+        losses = tf.nn.softmax_cross_entropy_with_logits(self._smoothed(targets), logits + np.log(self._priors))
+        return tf.reduce_mean(losses)
+
+    def start(self, listener: Listener) -> list[LayerSummary]:
+        """The head is fitted first, so that its early errors do not wreck the pretrained features."""
+        listener.working("Fitting a head to the pretrained net")
+        net, sample = self.trainer.net, self.train.balanced_sample(max(_HEAD_PICTURES, 5 * self.task.classes))
+        *body, head = net.layers
+        (features,) = vectors_inside(net, [head.input])(sample.images)
+        self.trainer.set_head(ridge_head(features, sample.targets))
+        self._untuned = net.get_weights()
+        frozen, tuned = (sum(x.count_params() for x in body if x.trainable == flag) for flag in (False, True))
+        return [
+            LayerSummary("Input", self.task.shape, 0),
+            LayerSummary("Pretrained, frozen", (), frozen),
+            LayerSummary("Pretrained, tuned", head.input.shape[1:], tuned),
+            LayerSummary("Dense", head.output.shape[1:], head.count_params()),
+        ]
+
+    def batches(self, first_step: int) -> Iterator[Batch]:
+        def retaken(job: tuple[NDArray[np.int64], np.random.Generator]) -> Batch:
+            batch, random = self.train.take(job[0]), job[1]
+            return np.stack([retake(image, self.run.recipe, random) for image in batch.images]), batch.targets
+
+        # On threads, so that the next batches are ready when a step ends.
+        yield from map_in_order(retaken, self._positions(first_step), workers=2)
+
+    def settle(self) -> None:
+        """Part of the way back to the pretrained weights is often better on new pictures (Wortsman et al. 2022)."""
+        net, parts = self.trainer.net, (self.validation, self.train.balanced_sample(_CENTRING_PICTURES))
+        pairs = list(zip(self._untuned, net.get_weights(), strict=True))
+        truth, targets = np.concatenate([p.pictures.classes for p in parts]), np.concatenate([p.targets for p in parts])
+        outcomes = []
+        for share, handicap in _TUNED_SHARES.items():
+            net.set_weights([before + share * (after - before) for before, after in pairs])
+            logits = np.concatenate([self.trainer.logits(part.images) for part in parts])
+            shift = np.average(self._residuals(logits, targets), axis=0, weights=1 / np.bincount(truth)[truth])
+            net.layers[-1].bias.assign_add(shift.astype(np.float32))
+            losses = losses_of((logits + shift)[: len(self.validation)], self.validation.pictures.classes)
+            outcomes.append((losses.sum() + handicap, net.get_weights()))
+        net.set_weights(min(outcomes, key=lambda outcome: outcome[0])[1])
+
+    def finished_net(self) -> tuple[Any, float]:
+        net, shape, recipe = self.trainer.net, self.task.shape, self.run.recipe
+        known, random = self.train.balanced_sample(max(_FAMILIAR_PICTURES, self.task.classes)), np.random.default_rng(0)
+        # A noisy or dim picture of a known thing is no stranger.
+        for image in known.images[::2]:
+            image[:] = with_flaws(image, recipe, random)
+        watched = BACKBONES[recipe.architecture].watched_layers
+        outputs_of = vectors_inside(net, watched_features(net, watched))
+        others = outputs_of(self.validation.images), outputs_of(made_up_scenes(shape, _SCENES))
+        familiarity = Familiarity.fit(outputs_of(known.images), known.pictures.groups, *others)
+        return with_doubt(net, shape, watched, familiarity), least_threshold(self.task.classes)
