@@ -9,12 +9,14 @@ import argparse
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 import edgecnn
 from edgecnn.data import Split, open_data
 from edgecnn.data.arrays import split_of
 from edgecnn.data.digits import DIGITS
 from edgecnn_runtime import Classifier
+from edgecnn_runtime.pixels import array_to_image
 from edgecnn_runtime.preprocessing import find_blanks
 
 STRANGERS = 2_000
@@ -25,6 +27,16 @@ def unsure_share(classifier: Classifier, pictures: Split) -> float:
     images = pictures.pixels(card.input_shape, card.preprocessing, adapt=True)
     confidence = np.concatenate([classifier.run(image[None]).max(axis=1) for image in images])
     return float(np.mean((confidence < card.unsure_below) | find_blanks(images, card.preprocessing, card.front_end)))
+
+
+def flips_between_filters(classifier: Classifier, pictures: Split) -> float:
+    """The share whose label or 'unsure' differs between two filters that both average."""
+    card, answers = classifier.card, []
+    photos = pictures.pixels((224, 224, card.input_shape[2]), card.preprocessing, adapt=True)
+    for method in (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC):
+        scaled = (array_to_image(photo).resize(card.input_shape[1::-1], method) for photo in photos)
+        answers.append([None if answer.unsure else answer.label for answer in classifier.predict_many(scaled)])
+    return float(np.mean([first != second for first, second in zip(*answers, strict=True)]))
 
 
 def main() -> None:
@@ -40,6 +52,11 @@ def main() -> None:
         strangers["two digits"] = split_of(np.concatenate([digits[::2], digits[1::2]], axis=2))
     cells = [f"its own test pictures {score.predictions.unsure.mean():.1%}"]
     cells += [f"{name} {unsure_share(classifier, pictures):.1%}" for name, pictures in strangers.items()]
+    if classifier.card.preprocessing != "ink":
+        sets = {"its own": score.predictions.pictures, **strangers}
+        cells += [
+            f"flips between filters, {name} {flips_between_filters(classifier, s):.1%}" for name, s in sets.items()
+        ]
     figures = f"{score.accuracy:.2%}, calibration error {score.calibration_error:.2%}"
     print(f"{arguments.file} ({figures}), unsure below {score.unsure_below}: {'; '.join(cells)}")
 
