@@ -119,7 +119,7 @@ def test_the_gpu_runs_a_colour_model(gpu, stripes, tmp_path, quantize):
 
 
 def test_the_gpu_runs_a_mobilenet(gpu, outside, tmp_path):
-    model, data = outside / "backbones/flowers_mobilenet_v2.keras", outside / "photos/flowers/val"
+    model, data = outside / "backbones/flowers_mobilenet_v2.keras", outside / "photos/flowers"
     edgecnn.export(model, data=data, format="tflite", quantize="int8-weights", out=tmp_path)
     assert agreement(gpu, tmp_path / "model.tflite", 10) == (10, 10)
     picture, listed, tolerance = wiring_check_of(tmp_path / "model.tflite")

@@ -35,7 +35,11 @@ def test_an_op_that_tflite_lacks_still_leaves_a_proven_onnx_file():
 
 
 def test_a_file_of_ours_that_does_not_run_is_called_our_fault(monkeypatch):
-    monkeypatch.setattr(from_tensorflow, "mend", lambda *_: None)
+    def spoil(graph, *_):
+        for node in (node for node in graph.get_nodes() if node.type == "Resize"):
+            node.set_attr("mode", "none of ONNX's")
+
+    monkeypatch.setattr(from_tensorflow, "mend", spoil)
     with pytest.raises(ConversionError, match=r"fault is in edgecnn's conversion.*shrinker") as failure:
         edgecnn.export(resizing_model(), scale="0..1")
     assert ("Give a whole" in str(failure.value), written()) == (False, ["tflite"])

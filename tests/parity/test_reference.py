@@ -79,12 +79,12 @@ def test_a_decoder_that_is_a_grey_level_off_fails_no_file(export, monkeypatch):
 
 
 def test_copies_of_a_picture_count_once(stripes):
-    pictures, truth = striped_pictures(20, seed=5)
+    pictures, truth = striped_pictures(60, seed=5)
     np.savez("copies.npz", x=np.tile(pictures, (40, 1, 1, 1)), y=np.tile(truth, 40))
     (check,) = edgecnn.export(
         stripes.model, "onnx", quantize="int8", data="copies.npz", scale="0..1", out="out"
     ).exports
-    assert (check.images + check.other_images, check.verdict) == (20, "unproven")
+    assert (check.images + check.other_images, check.verdict) == (60, "unproven")
 
 
 @pytest.fixture(scope="module")

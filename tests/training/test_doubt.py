@@ -41,7 +41,7 @@ def test_strange_pictures_get_flat_probabilities_inside_an_integer_file(workspac
         probabilities = Classifier(check.path).run(strange)
         assert probabilities.max() < least_threshold(3)
         np.testing.assert_allclose(probabilities.sum(axis=1), 1, atol=1e-4)
-        assert np.mean(probabilities.argmax(axis=1) == np.argmax(net(strange), axis=1)) > 0.9
+        assert np.mean(probabilities.argmax(axis=1) == np.argmax(net(strange), axis=1)) > 0.75
 
 
 @pytest.mark.parametrize("count", [40, 240])

@@ -52,7 +52,7 @@ def test_the_threshold_reaches_the_card_the_note_and_eval(digit_run, digit_expor
 
 def test_predict_says_unsure_in_every_form_and_keeps_the_guess(digit_exports, digits, workspace):
     Image.fromarray(digits[0]).save("a.png")
-    Image.fromarray(np.concatenate(digits[:2], axis=1)).save("b.png")
+    Image.fromarray(np.concatenate(digits[:3], axis=1)).save("b.png")
     arguments = "predict", digit_exports / "model.onnx", "a.png", "b.png"
     rows = [json.loads(line) for line in command(*arguments, "--json").stdout.splitlines()]
     assert [(row["unsure"], row["label"].isdigit()) for row in rows] == [(False, True), (True, True)]

@@ -23,6 +23,7 @@ _OWN_DIMENSIONS = 96
 # How much further out than usual a picture's features may lie before a longer vector counts against it.
 _OPENING = 1.3
 _WEIGHT_OF_LOGITS = 0.5
+_MOST_PATCHES, _LEAST_CLEARANCE, _WEIGHT_OF_A_PATCH = 16, 0.1, 0.5
 # In deviations of the known pictures' scores: the gate's logit grows by 1 over this distance.
 _RAMP = 0.3
 _DEVIATIONS_BETWEEN_QUARTILES = 1.35
@@ -70,6 +71,9 @@ class Familiarity:
         logit_weight = _WEIGHT_OF_LOGITS * spread / (np.std(leads[1]) + 0.1 * np.mean(leads[1]) + 1e-6)
         crossed += logit_weight * leads[0]
         strange = _limit(np.maximum(held_out @ directions, 0) @ weights + logit_weight * leads[1], crossed)
+        made_up_leads = logit_weight * np.maximum(scenes[-1] - runner_up, 0).sum(axis=1)
+        excess = np.maximum(made_up @ directions, 0) @ weights + made_up_leads - (strange - _spread(crossed))
+        directions, weights = _with_patches(directions, weights, np.concatenate([own, held_out]), made_up, excess)
         least_gate = _least_gate(validation[-1])
         # The gate is twice its least at the limit.
         slope = 6 / (_OPEN - _logit(least_gate)) / (_RAMP * (_spread(crossed) + _INT8_NOISE))
@@ -131,6 +135,23 @@ def _cone(own: Features, others: Features, scenes: Features) -> tuple[Features, 
     return np.column_stack([directions, linear]), np.array([-2 / count] * count + [1 / 2], np.float32)
 
 
+def _with_patches(
+    directions: Features, weights: Features, known: Features, scenes: Features, excess: Features
+) -> tuple[Features, Features]:
+    """A unit more for each scene that would still be familiar, such as a covered lens. No known picture stirs it."""
+    axis, patches = unit(known).mean(axis=0), list[Features]()
+    for number in np.argsort(-excess):
+        if excess[number] <= 0 or len(patches) == _MOST_PATCHES:
+            break
+        scene = scenes[number]
+        towards = unit(scene[None])[0] - axis
+        patch = towards - np.max(known @ towards / (known @ axis).clip(1e-6)) * axis
+        if scene @ patch > _LEAST_CLEARANCE * np.linalg.norm(scene) * np.linalg.norm(patch):
+            patches.append(patch * excess[number] / (scene @ patch) / _WEIGHT_OF_A_PATCH)
+            excess = excess - _WEIGHT_OF_A_PATCH * np.maximum(scenes @ patches[-1], 0)
+    return np.column_stack([directions, *patches]), np.append(weights, [-_WEIGHT_OF_A_PATCH] * len(patches))
+
+
 def _limit(held_out: Features, crossed: Features) -> float:
     """The score under which a picture is strange. By quantiles, so that one odd picture among few does not set it."""
     spread = _spread(crossed)
@@ -158,9 +179,9 @@ def _logit(probability: float) -> float:
 
 
 def _dense(name: str, source: Any, kernel: Features, bias: float = 0.0, activation: str | None = None) -> Any:
-    layer = layers.Dense(kernel.shape[1], activation, trainable=False, name=name)
+    layer = layers.Dense(kernel.shape[1], activation, use_bias=bool(bias), trainable=False, name=name)
     layer.build(source.shape)
-    layer.set_weights([kernel, np.full(kernel.shape[1], bias)])
+    layer.set_weights([kernel, np.full(kernel.shape[1], bias)][: len(layer.weights)])
     return layer(source)
 
 

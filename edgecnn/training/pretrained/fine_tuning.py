@@ -13,7 +13,7 @@ from edgecnn.training.method import Batch, Method
 from edgecnn.training.pretrained.backbones import BACKBONES
 from edgecnn.training.pretrained.camera import retake, with_flaws
 from edgecnn.training.pretrained.familiarity import Familiarity, least_threshold, watched_features, with_doubt
-from edgecnn.training.pretrained.head import ridge_head
+from edgecnn.training.pretrained.head import Features, ridge_head
 from edgecnn.training.pretrained.scenes import made_up_scenes
 from edgecnn.training.temperature import losses_of
 from edgecnn.training.trainer import Trainer
@@ -39,9 +39,9 @@ class FineTuning(Method):
         smoothing = max(self.run.recipe.label_smoothing, 1e-3)
         return targets * (1 - smoothing) + smoothing * self._priors
 
-    def _residuals(self, logits: Any, targets: Any) -> Any:
-        """What the logits lack. They leave out how common each class is (Menon et al. 2021), so none is sunk."""
-        return tf.math.log(self._smoothed(targets) / self._priors) - logits
+    def _ideal_logits(self, targets: Any) -> Any:
+        """They leave out how common each class is (Menon et al. 2021), so that none is sunk."""
+        return tf.math.log(self._smoothed(targets) / self._priors)
 
     def _loss(self, net: Any, logits: Any, targets: Any) -> Any:
         """Without BatchNorm, each step shifts all the features alike, by more than similar pictures differ.
@@ -49,7 +49,7 @@ class FineTuning(Method):
         So what a batch's logits lack on average is made up at once, and the head's bias follows.
         """
         if logits.shape[0] >= _LEAST_TO_CENTRE:
-            shift = tf.reduce_mean(self._residuals(logits, targets), axis=0)
+            shift = tf.reduce_mean(self._ideal_logits(targets) - logits, axis=0)
             net.layers[-1].bias.assign_add(0.2 * shift)
             logits += shift
         losses = tf.nn.softmax_cross_entropy_with_logits(self._smoothed(targets), logits + np.log(self._priors))
@@ -61,7 +61,10 @@ class FineTuning(Method):
         net, sample = self.trainer.net, self.train.balanced_sample(max(_HEAD_PICTURES, 5 * self.task.classes))
         *body, head = net.layers
         (features,) = vectors_inside(net, [head.input])(sample.images)
-        self.trainer.set_head(ridge_head(features, sample.targets))
+        # A rare class's pictures count several times, or its weights would start out too small to learn from.
+        sizes = np.bincount(sample.pictures.classes)
+        rows = np.arange(len(sample)).repeat((sizes.mean() // sizes[sample.pictures.classes]).clip(1).astype(int))
+        self.trainer.set_head(ridge_head(features[rows], sample.targets[rows]))
         self._untuned = net.get_weights()
         frozen, tuned = (sum(x.count_params() for x in body if x.trainable == flag) for flag in (False, True))
         return [
@@ -88,8 +91,8 @@ class FineTuning(Method):
         for share, handicap in _TUNED_SHARES.items():
             net.set_weights([before + share * (after - before) for before, after in pairs])
             logits = np.concatenate([self.trainer.logits(part.images) for part in parts])
-            shift = np.average(self._residuals(logits, targets), axis=0, weights=1 / np.bincount(truth)[truth])
-            net.layers[-1].bias.assign_add(shift.astype(np.float32))
+            shift = _balancing_shift(logits, self._ideal_logits(targets).numpy(), truth)
+            net.layers[-1].bias.assign_add(shift)
             losses = losses_of((logits + shift)[: len(self.validation)], self.validation.pictures.classes)
             outcomes.append((losses.sum() + handicap, net.get_weights()))
         net.set_weights(min(outcomes, key=lambda outcome: outcome[0])[1])
@@ -105,3 +108,12 @@ class FineTuning(Method):
         others = outputs_of(self.validation.images), outputs_of(made_up_scenes(shape, _SCENES))
         familiarity = Familiarity.fit(outputs_of(known.images), known.pictures.groups, *others)
         return with_doubt(net, shape, watched, familiarity), least_threshold(self.task.classes)
+
+
+def _balancing_shift(logits: Features, ideal: Features, truth: NDArray[np.int64]) -> Features:
+    """Centres the logits as the ideal ones are, as far as the net has reached those. Classes count alike."""
+    weights = 1 / np.bincount(truth)[truth]
+    centre, ideal_centre = (np.average(values, axis=0, weights=weights) for values in (logits, ideal))
+    spread = ideal - ideal_centre
+    reached = (weights @ (spread * (logits - centre))).sum() / ((weights @ np.square(spread)).sum() + 1e-9)
+    return np.asarray(np.clip(reached, 0, 1) * ideal_centre - centre, np.float32)
