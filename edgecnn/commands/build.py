@@ -37,7 +37,7 @@ def build(
     check_choice("input", input, Input)
     parse_budget(max_drop)
     dataset = data if isinstance(data, Dataset) else open_data(data or SAMPLE)
-    if input == "photo" and dataset.input_shape()[2] == 3:
+    if input == "photo" and dataset.channels == 3:
         raise UsageError(f"{dataset.source} is in colour, so its model takes RGB pictures as it is. Leave --input out.")
     run = train(dataset, recipe, out, force=force, listener=listener, **training_options)
     listener.note(f"Trained {run.model_path} in {run.seconds:.0f} s.")

@@ -133,8 +133,12 @@ def run_beside(file: Path) -> Run | None:
     if not (is_run(file.parent) and file.is_file() and has_card(content := file.read_bytes())):
         return None
     run, source = Run.open(file.parent), read_card(content, str(file)).source
-    is_its_model = run.model_path.is_file() and hashlib.sha256(run.model_path.read_bytes()).hexdigest()[:16] == source
-    return run if is_its_model else None
+    return run if holds_model(run.folder, source) else None
+
+
+def holds_model(folder: Path, source: str | None) -> bool:
+    """Whether the folder's model is the one that a card names as its source."""
+    return (folder / MODEL).is_file() and hashlib.sha256((folder / MODEL).read_bytes()).hexdigest()[:16] == source
 
 
 def refuse_to_replace_run(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """Judges a new version of a model against the one in production, on pictures that neither has learned."""
 
-import hashlib
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +15,7 @@ from edgecnn.errors import DataError, UsageError
 from edgecnn.listener import Listener
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.model_files import ModelFile
-from edgecnn.models.runs import MODEL, RUNS, SEEN
+from edgecnn.models.runs import MODEL, RUNS, SEEN, holds_model
 from edgecnn.parity.comparison import Comparison
 from edgecnn.parity.results import Check
 from edgecnn.parity.verdict import check_of
@@ -101,9 +100,9 @@ def _unseen_by(file: ModelFile, digests: Digests) -> tuple[NDArray[np.intp], str
 
 def _run_folder_of(file: ModelFile) -> Path | None:
     """Around the file or under runs/, by its model. Beside the file, the list of pictures is enough."""
-    here, source = file.path.resolve().parent, file.card and file.card.source
+    here, source = file.path.resolve().parent, file.card.source if file.card else None
     for folder in (here, here.parent, *sorted(RUNS.glob("*")), *sorted(here.parent.glob("*"))):
         with suppress(OSError):
-            if (folder / SEEN).is_file() and hashlib.sha256((folder / MODEL).read_bytes()).hexdigest()[:16] == source:
+            if (folder / SEEN).is_file() and holds_model(folder, source):
                 return folder
     return here if (here / SEEN).is_file() and not (here / MODEL).exists() else None

@@ -9,9 +9,8 @@ from PIL import Image, ImageFilter
 
 from edgecnn.data.split import Pixels
 from edgecnn.models.recipe import Recipe
+from edgecnn.training.strangers import Random
 from edgecnn_runtime.pixels import array_to_image
-
-Random = np.random.Generator
 
 # At strength 1, the share of the pictures that get each flaw.
 _CRUDE_RESIZE, _BLUR, _JPEG, _DIM, _NOISE = 0.12, 0.12, 0.12, 0.2, 0.5
