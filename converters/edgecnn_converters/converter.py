@@ -49,9 +49,9 @@ class Converter(ABC):
     """What this format's kernels are quickest with in a first convolution, by its number of input channels."""
 
     def __init__(
-        self, source: SourceModel, calibration: Quantizer | NDArray[np.uint8] | None = None, thicken: bool = True
+        self, source: SourceModel, calibration: Quantizer | NDArray[np.uint8] | None = None, for_micro: bool = False
     ) -> None:
-        self.source, self._thicken = source, thicken
+        self.source, self._for_micro = source, for_micro
         self.quantizer = (
             calibration if isinstance(calibration, Quantizer) else Quantizer(fuse(source.graph), calibration)
         )
@@ -61,7 +61,8 @@ class Converter(ABC):
         """A finished file. With a `front_end`, it takes what that takes, and has it inside in float."""
         card, graph = replace(self.source.card, quantization=plan.precision.name), self._graph(plan).copy()
         spell_out_hard_swishes(graph)
-        thicken_thin_convolutions(graph, self.pixels_at_once if self._thicken else {})
+        # A microcontroller has no idle lanes to fill, so it would pay for each zero in a thickened kernel.
+        thicken_thin_convolutions(graph, {} if self._for_micro else self.pixels_at_once)
         widen_shifts(graph, in_float_too=self.format == "tflite")
         if front_end:
             graph = with_front_end(graph, front_end)

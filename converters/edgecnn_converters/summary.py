@@ -35,6 +35,21 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """What a TFLite file costs in TFLite Micro. Sizes are bytes."""
+
+    flash: int
+    arena: int
+    """With the reference kernels."""
+    cortex_m_arena: int
+    """With CMSIS-NN."""
+    esp32_arena: int
+    esp32_s3_arena: int
+    """Both with ESP-NN."""
+    multiply_adds: int
+
+
+@dataclass(frozen=True)
 class ModelSummary:
     inputs: tuple[Tensor, ...]
     outputs: tuple[Tensor, ...]
@@ -45,6 +60,8 @@ class ModelSummary:
     metadata_bytes: int = 0
     oldest_runtime: str | None = None
     labels: tuple[str, ...] = ()
+    footprint: Footprint | None = None
+    """Only of a TFLite file in a precision that TFLite Micro runs."""
 
     @property
     def precision(self) -> Precision:

@@ -1,6 +1,5 @@
 """A TFLite file as C++ source, for TFLite Micro."""
 
-import math
 import re
 from pathlib import Path
 
@@ -8,7 +7,8 @@ from edgecnn.errors import OutputError
 from edgecnn.exporting.rendering import render
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.tflite.flatbuffer import ALIGNMENT
-from edgecnn_converters.tflite.micro import ample_arena, has_micro, run_on_micro
+from edgecnn_converters.tflite.footprint import footprint
+from edgecnn_converters.tflite.micro import has_micro, run_on_micro
 from edgecnn_converters.tflite.summary import summarize_tflite
 from edgecnn_runtime.card import read_card
 
@@ -21,15 +21,15 @@ _BYTES_PER_ROW = 16
 
 def c_sources(folder: Path, content: bytes) -> dict[Path, bytes]:
     card = read_card(content)
-    measured = run_on_micro(content, synthetic_pictures(card.input_shape, 1)).arena_bytes if has_micro() else None
+    if has_micro():  # It refuses a model with an op that it lacks, or one that the arena cannot hold.
+        run_on_micro(content, synthetic_pictures(card.input_shape, 1))
     rows = (content[start : start + _BYTES_PER_ROW] for start in range(0, len(content), _BYTES_PER_ROW))
     values = {
         "mark": _MARK,
         "alignment": ALIGNMENT,
         "content": content,
         "card": card,
-        "measured": measured,
-        "arena": 1024 * math.ceil((1.1 * measured if measured else ample_arena(content)) / 1024),
+        "footprint": footprint(content),
         "ops": sorted(
             {_METHODS.get(op.name, op.name.title().replace("_", "")) for op in summarize_tflite(content).ops}
         ),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from edgecnn.listener import Listener
 from edgecnn.models.model_files import ExportedFile
 from edgecnn.parity.reference import Reference
-from edgecnn.parity.results import Attempt, Check
+from edgecnn.parity.results import Attempt, Check, Verdict
 from edgecnn.parity.verdict import check_file
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.errors import ConversionError
@@ -31,7 +31,7 @@ def export_with_fallback(
     budget: float,
     listener: Listener,
 ) -> Candidate:
-    """The first candidate that may ship, or else the last one tried. `plan_for` may give a reason to skip one."""
+    """The first candidate that passes, or else the last one tried. `plan_for` may give a reason to skip one."""
     attempts = []
     for precision in precisions:
         listener.working(f"Making {path.name} ({precision.title})")
@@ -48,24 +48,26 @@ def export_with_fallback(
         listener.working(f"Checking {path.name} ({precision.title})")
         check = check_file(ExportedFile.load(str(path), content), reference, budget)
         attempts.append(Attempt(precision.name, len(content), check.verdict, check.reason))
-        # Whoever asks for 8 bits by name may have hardware that runs nothing else, or no room for more.
-        insisted = len(precisions) == 1 and precision.weight_type == "int8"
-        shipped = check.verdict == "pass" or (check.verdict == "unproven" and insisted)
-        if shipped:
+        if check.verdict == "pass":
             break
-    notes = [] if check.verdict == "pass" else [_what_to_try_next(plan.precision)]
+    notes = []
     if plan.float_layers and plan.precision.integer_arithmetic:
         notes.append(f"These layers stay float, as int8 hurts them most: {', '.join(sorted(plan.float_layers))}.")
-    return Candidate(
-        replace(check, shipped=shipped, notes=(*check.notes, *notes), tried=tuple(attempts)), content, plan
-    )
+    return Candidate(replace(check, notes=(*check.notes, *notes), tried=tuple(attempts)), content, plan)
 
 
-def _what_to_try_next(precision: Precision) -> str:
+def what_to_try_next(precision: Precision, verdict: Verdict, for_micro: bool) -> str:
     if precision == FLOAT:
         return (
             "Float differs too, so the cause is not quantization. Unless the model answers differently each time "
             "(dropout or augmentation left on), the fault is in edgecnn's conversion. Try the other --format."
+        )
+    if for_micro:
+        unproven = " More test pictures could prove it, and `export --quantize int8` ships it unproven."
+        return (
+            f"The C array is int8 in every layer, and that {'failed' if verdict == 'fail' else 'is not proven'}."
+            f"{unproven * (verdict == 'unproven')} `export --quantize none` writes a float one, which takes about "
+            "four times the flash and the arena."
         )
     order = list(PRECISIONS.values())
     higher = order[order.index(precision) + 1]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from edgecnn.data.split_policy import Splits
-from edgecnn.exporting.fallback import Candidate, export_with_fallback
+from edgecnn.exporting.fallback import Candidate, export_with_fallback, what_to_try_next
 from edgecnn.exporting.int8_search import Int8Search, describe_noise
 from edgecnn.exporting.latency import measure_latencies
 from edgecnn.exporting.options import Input, file_name
@@ -18,6 +18,7 @@ from edgecnn.models.original import Original
 from edgecnn.parity.checks import least_images
 from edgecnn.parity.reference import Reference
 from edgecnn_converters.converter import Plan
+from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.formats import CONVERTERS
 from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.graph.ir import Graph
@@ -30,8 +31,8 @@ from edgecnn_runtime.precision import FLOAT, INT8, INT8_WEIGHTS, PRECISIONS, Pre
 _CALIBRATION_IMAGES = (128, 500)
 _VALIDATION_IMAGES = (200, 3_000)
 _PHOTO_PIXELS = 224 * 224
-# With more weights in float, int8-weights is the smaller file. TFLite Micro has only float to fall back on.
-_MOST_FLOAT_SHARE, _MOST_FLOAT_SHARE_ON_MICRO = 0.02, 0.25
+# With more weights in float, int8-weights is the smaller file.
+_MOST_FLOAT_SHARE = 0.02
 
 
 class ExportJob:
@@ -46,19 +47,21 @@ class ExportJob:
         if splits and not original.unsure_below:
             source = source.with_card(replace(source.card, unsure_below=self._choose_threshold()))
         self._converters = {
-            # A microcontroller has no idle lanes to fill, so it would pay for each zero in a thickened kernel.
-            format: converter(source, self._quantizer, thicken=format != self._micro_format)
+            format: converter(source, self._quantizer, for_micro=format == self._micro_format)
             for format, converter in CONVERTERS.items()
         }
         self._int8_plans: dict[Format, Plan | str] = {}
 
     def make(self, folder: Path, format: Format, input: Input, quantize: str, budget: float) -> Candidate:
-        asked = PRECISIONS.values() if quantize == "auto" else [PRECISIONS[quantize]]
-        precisions = [precision for precision in asked if precision.runs_on_micro or format != self._micro_format]
+        for_micro = format == self._micro_format
+        precisions = list(PRECISIONS.values()) if quantize == "auto" else [PRECISIONS[quantize]]
+        if for_micro and quantize == "auto":
+            # Float takes four times the flash and the arena, so it is no fallback. Without data, it is all there is.
+            precisions = [FLOAT if self._reference.synthetic else INT8]
         convert = partial(self._converters[format].convert, front_end=self._front_end if input == "photo" else None)
 
         def plan_for(precision: Precision) -> Plan | str:
-            if precision == INT8 and quantize == "auto":
+            if precision == INT8 and quantize == "auto" and not for_micro:
                 if format not in self._int8_plans:
                     self._int8_plans[format] = self._search_int8(format, budget)
                 return self._int8_plans[format]
@@ -68,11 +71,18 @@ class ExportJob:
         check, content, plan = export_with_fallback(
             path, precisions, plan_for, convert, self._reference, budget, self._listener
         )
+        if check.verdict != "pass":
+            # Whoever asks for 8 bits by name may have hardware that runs nothing else, or no room for more.
+            insisted = quantize != "auto" and plan.precision.weight_type == "int8" and check.verdict == "unproven"
+            advice = what_to_try_next(plan.precision, check.verdict, for_micro)
+            check = replace(check, shipped=insisted, notes=(*check.notes, advice))
         if check.verdict != "pass" and plan.precision == INT8:
             check = replace(check, notes=(describe_noise(self._quantizer, plan.float_layers), *check.notes))
         if check.shipped:
             latencies = measure_latencies(content, convert(Plan(FLOAT)), check.predictions.images[0])
             check = replace(check, latencies=latencies)
+        if (format, input) == ("tflite", "tensor"):
+            check = replace(check, footprint=summarize(content).footprint)
         return Candidate(check, content, plan)
 
     def _search_int8(self, format: Format, budget: float) -> Plan | str:
@@ -85,9 +95,8 @@ class ExportJob:
                 f"Proving it takes at least {least_images(budget):,} test images, and there are {test_images:,}. "
                 "--quantize int8 ships it unproven."
             )
-        share = _MOST_FLOAT_SHARE_ON_MICRO if format == self._micro_format else _MOST_FLOAT_SHARE
-        plan = Int8Search(self._converters[format], self._validation, floor, test_images, budget, share).best_plan()
-        return plan or f"{describe_noise(self._quantizer)} In simulation, that is too much to pass."
+        search = Int8Search(self._converters[format], self._validation, floor, test_images, budget, _MOST_FLOAT_SHARE)
+        return search.best_plan() or f"{describe_noise(self._quantizer)} In simulation, that is too much to pass."
 
     def _choose_threshold(self) -> float:
         """For a model that was trained elsewhere."""

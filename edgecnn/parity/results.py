@@ -11,6 +11,7 @@ from numpy._core._multiarray_umath import __cpu_features__  # type: ignore[impor
 
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.metrics.scores import NearDuplicates, figures_of
+from edgecnn_converters.summary import Footprint
 from edgecnn_runtime.card import Format, ModelCard
 from edgecnn_runtime.precision import PRECISIONS, Precision
 
@@ -123,6 +124,8 @@ class Check(Judgement):
     tried: tuple[Attempt, ...] = ()
     """By export, from the smallest precision up to this file's."""
     latencies: Latencies | None = None
+    footprint: Footprint | None = None
+    """By export, of a TFLite file that takes a tensor, in a precision that TFLite Micro runs."""
 
     @property
     def precision(self) -> Precision:

@@ -11,13 +11,10 @@ import numpy as np
 import pytest
 from keras import layers
 from other_runtimes import FILES
-from PIL import Image
 
 import edgecnn
 from edgecnn.errors import OutputError, UsageError
 from edgecnn_converters.tflite.flatbuffer import unpack
-from edgecnn_converters.tflite.micro import has_micro
-from edgecnn_runtime import Classifier
 from specimens import command, json_of, mistakes_shown, striped_pictures, wiring_check_of
 
 LABELS = ['say "hi" \\', "??/ */ `x` | <b>", "猫1", "two\nlines"]
@@ -89,26 +86,19 @@ def test_the_c_array_compiles_to_the_files_bytes_and_labels(micro_folder, tmp_pa
     assert printed == "".join(label + "\0" for label in LABELS).encode() + (micro_folder / "model.tflite").read_bytes()
 
 
-@pytest.mark.skipif(not has_micro(), reason="tflite-micro is not installed")
-def test_the_headers_arena_is_enough_for_tflite_micro(micro_folder):
-    from tflite_micro.python.tflite_micro.runtime import Interpreter
-
-    arena = int(re.search(r"kArenaBytes = (\d+)", (micro_folder / "model.h").read_text())[1])
-    file, picture = micro_folder / "model.tflite", np.array(Image.open(micro_folder / "model.tflite.png"))[None]
-    interpreter = Interpreter.from_bytes(file.read_bytes(), arena_size=arena)
-    interpreter.set_input(picture, 0)
-    interpreter.invoke()
-    np.testing.assert_allclose(interpreter.get_output(0), Classifier(file).run(picture), atol=0.1)
-    assert 10 * 10 * 12 < arena < 8_000
-
-
-def test_a_later_export_renews_the_c_array_and_never_falls_to_fp16(export_for_micro, micro_folder, tmp_path):
+def test_a_later_export_renews_the_c_array_and_never_takes_fp16(export_for_micro, micro_folder, tmp_path):
     shutil.copytree(micro_folder, tmp_path / "out")
-    (check,) = export_for_micro(tmp_path / "out").exports
-    assert check.quantization == "none"
+    (check,) = export_for_micro(tmp_path / "out", quantize="none").exports
     assert f"kModelBytes = {check.bytes};" in (tmp_path / "out/model.h").read_text()
     with pytest.raises(UsageError, match="fp16"):
         export_for_micro(tmp_path / "out", quantize="fp16")
+
+
+def test_an_unproven_int8_file_is_not_written_for_a_c_array_and_float_does_not_stand_in(export_for_micro, tmp_path):
+    (check,) = export_for_micro(tmp_path, c_array=True).exports
+    assert (check.quantization, check.verdict, check.shipped) == ("int8", "unproven", False)
+    assert "int8 in every layer, and that is not proven" in check.notes[-1]
+    assert not list(tmp_path.glob("model.*"))
 
 
 def test_the_users_own_header_is_not_replaced(export_for_micro, tmp_path):

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn_converters.errors import ConversionError
-from edgecnn_converters.tflite.flatbuffer import ALIGNMENT, is_constant, unpack
+from edgecnn_converters.tflite.footprint import footprint
 
 _PROGRAM = """
 import io, sys, numpy
@@ -37,21 +37,14 @@ def has_micro() -> bool:
     return find_spec("tflite_micro") is not None
 
 
-def run_on_micro(content: bytes, images: NDArray[np.uint8]) -> MicroRun:
+def run_on_micro(content: bytes, images: NDArray[np.uint8], arena: int | None = None) -> MicroRun:
+    """By default in the arena that the footprint gives for the reference kernels."""
     given = io.BytesIO()
     np.savez(given, model=np.frombuffer(content, np.uint8), images=images)
-    command = [sys.executable, "-P", "-c", _PROGRAM, str(ample_arena(content))]
+    command = [sys.executable, "-P", "-c", _PROGRAM, str(arena or footprint(content).arena)]
     done = subprocess.run(command, input=given.getvalue(), capture_output=True)
     log = done.stderr.decode(errors="replace").strip()
     if done.returncode or not (total := re.search(r"Arena allocation total (\d+)", log)):
         cause = log.partition("\n")[0].strip() or "it crashed"
         raise ConversionError(f"TFLite Micro cannot run this model ({cause}). Export without --c-array.")
     return MicroRun(np.frombuffer(done.stdout, np.float32).reshape(len(images), -1), int(total[1]))
-
-
-def ample_arena(content: bytes) -> int:
-    """Room for every activation at once as float, and for each tensor's and channel's bookkeeping."""
-    model = unpack(content)
-    tensors = [tensor for tensor in model.subgraphs[0].tensors if tensor.shape is not None and len(tensor.shape)]
-    activations = sum(4 * int(np.prod(t.shape)) + ALIGNMENT for t in tensors if not is_constant(model, t))
-    return activations + sum(256 + 16 * int(tensor.shape[-1]) for tensor in tensors) + 4_096

@@ -1,9 +1,11 @@
 """What is inside any tool's TFLite file."""
 
+from dataclasses import replace
 from typing import Any
 
 from edgecnn_converters.summary import Layer, ModelSummary, Tensor, count_ops
 from edgecnn_converters.tflite.flatbuffer import WEIGHTED, Op, TensorType, is_constant, oldest_runtime, op_of, unpack
+from edgecnn_converters.tflite.footprint import footprint
 from edgecnn_converters.tflite.metadata import read_labels
 
 _OP_NAMES = {code: name for name, code in vars(Op).items() if name.isupper()}
@@ -29,7 +31,7 @@ def summarize_tflite(content: bytes) -> ModelSummary:
     metadata = sum(sizes[entry.buffer] for entry in model.metadata or ())
     grids = [tensor.quantization.scale for tensor in graph.tensors if tensor.quantization]
     version = ".".join(map(str, oldest_runtime(model)))
-    return ModelSummary(
+    summary = ModelSummary(
         inputs=tuple(_tensor(graph.tensors[index]) for index in graph.inputs),
         outputs=tuple(_tensor(graph.tensors[index]) for index in graph.outputs),
         ops=count_ops(
@@ -43,6 +45,7 @@ def summarize_tflite(content: bytes) -> ModelSummary:
         oldest_runtime=f"TFLite {version}" if version else None,
         labels=read_labels(content),
     )
+    return replace(summary, footprint=footprint(content)) if summary.precision.runs_on_micro else summary
 
 
 def _tensor(tensor: Any) -> Tensor:
