@@ -11,6 +11,10 @@ from edgecnn.metrics.coverage import Coverage, coverage_table
 from edgecnn.metrics.predictions import Predictions
 
 _CONFIDENCE_BINS = 15
+# Shares of the way from guessing to perfect. Halfway is 75% with two classes, 60% with five and 55% with ten.
+_NEAR_CHANCE, _POOR = 0.15, 0.5
+# A model is also poor if it never recognises this share of the classes, each with enough images to tell.
+_POOR_SHARE_MISSED, _LEAST_MISSED_IMAGES = 0.1, 5
 MAYBE_SEEN = (
     "The model may have been trained on these pictures, or on near-duplicates of them. "
     "Expect less on new ones, or give --data with a test split from other scenes."
@@ -69,6 +73,8 @@ class Score:
     model: str | None = None
     data: str | None = None
     near_duplicates: NearDuplicates | None = None
+    poor: str | None = None
+    """Why the model is poor, if it is."""
 
     @property
     def caveat(self) -> str | None:
@@ -94,15 +100,37 @@ def score(predictions: Predictions, held_out: bool = True) -> Score:
         predictions.unsure_below,
         coverage_table(predictions),
         predictions,
+        poor=why_poor(predictions),
     )
 
 
 def is_near_chance(answers: NDArray[np.intp], truth: NDArray[np.int64], classes: int, doubt: float = 0.0) -> bool:
-    """By the mean accuracy of the classes, which always giving the commonest answer does not raise."""
-    counts, hits = np.bincount(truth), np.bincount(truth, answers == truth)
-    present = np.flatnonzero(counts)
-    chance = 1 / (len(present) if len(present) > 1 else classes)
-    return bool(np.mean(hits[present] / counts[present]) + doubt < chance + 0.15 * (1 - chance))
+    accuracies, _, chance = _by_class(answers == truth, truth, classes)
+    return bool(accuracies.mean() + doubt < chance + _NEAR_CHANCE * (1 - chance))
+
+
+def why_poor(predictions: Predictions) -> str | None:
+    """A sentence or two if the model is too inaccurate to rely on. None if it is not, or if there are no labels."""
+    if (truth := predictions.truth) is None:
+        return None
+    accuracies, images, chance = _by_class(predictions.correct(truth), truth, len(predictions.labels))
+    missed = accuracies == 0
+    misses_classes = np.mean(missed & (images >= _LEAST_MISSED_IMAGES)) >= _POOR_SHARE_MISSED
+    if accuracies.mean() >= chance + _POOR * (1 - chance) and not misses_classes:
+        return None
+    overall, average = f"{predictions.accuracy:.0%}", f"{accuracies.mean():.0%}"
+    uneven = f", and {average} averaged over the classes" * (average != overall)
+    never = f" It gets no image right in {missed.sum():,} of the {len(missed):,} classes." * bool(missed.any())
+    return f"The model itself is poor: its accuracy is {overall}{uneven}.{never}"
+
+
+def _by_class(
+    right: NDArray[np.bool_], truth: NDArray[np.int64], classes: int
+) -> tuple[NDArray[np.float64], NDArray[np.intp], float]:
+    """The accuracy and size of each class that has images, and the mean accuracy that any guessing gets."""
+    images, hits = np.bincount(truth), np.bincount(truth, right)
+    present = np.flatnonzero(images)
+    return hits[present] / images[present], images[present], 1 / (len(present) if len(present) > 1 else classes)
 
 
 def figures_of(result: Any) -> Any:

@@ -54,6 +54,7 @@ def record_reference(
     sample = np.random.default_rng(0).permutation(len(tensor))[:count]
     reference = Reference(
         card=original.card,
+        name=original.name,
         convention=original.convention,
         preprocessing=original.preprocessing,
         noise_floor=distance(*simulate_int8(original.source.graph, tensor.images[sample])),

@@ -11,6 +11,8 @@ from edgecnn_runtime.card import ModelCard, Preprocessing
 class Reference:
     card: ModelCard
     """The original's."""
+    name: str = ""
+    """Of the model that gave the answers, or of the file that they were read from."""
     convention: InputConvention
     preprocessing: Preprocessing | None
     """What the pictures went through. A reference of version 1 does not say."""

@@ -141,6 +141,7 @@ class ReferenceFile:
         sets: dict[str, Any] = {name: self._found(name, dataset) if dataset else self._embedded(name) for name in names}
         return Reference(
             card=self.card,
+            name=str(self.path),
             convention=self.convention,
             preprocessing=self.card.preprocessing if "tensor_digests" in self.arrays else None,
             noise_floor=self.facts["noise_floor"],

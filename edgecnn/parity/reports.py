@@ -26,6 +26,7 @@ def file_names(result: ParityResult) -> list[str]:
 
 def table_of(result: ParityResult) -> list[tuple[str, ...]]:
     """A header, and a row for each file. Columns with nothing to say are left out."""
+    is_timed = any(check.latency is not None for check in result.exports)
     rows = [
         {
             "File": name,
@@ -37,7 +38,7 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
             if check.accuracy is None
             else f"{check.accuracy:.2%}",
             "Original": None if check.source_accuracy is None else f"{check.source_accuracy:.2%}",
-            "Changed": None if check.latency is not None else f"{check.disagreements:,} of {check.images:,}",
+            "Changed": None if is_timed else f"{check.disagreements:,} of {check.images:,}",
             "Evidence": check.evidence,
             "Verdict": check.verdict,
         }
@@ -132,7 +133,7 @@ def to_markdown(result: ParityResult) -> str:
     header, *body = table_of(result)
     rows = [header, ("---",) * len(header), *(tuple(map(markdown_text, row)) for row in body)]
     lines = [f"## Parity: {result.verdict}", "", *(f"| {' | '.join(row)} |" for row in rows)]
-    if caveat := accuracy_caveat(result):
+    for caveat in filter(None, [result.poor, accuracy_caveat(result)]):
         lines += ["", markdown_text(caveat)]
     for check in result.exports:
         lines += ["", f"**{markdown_text(check.path.name)}**", ""]

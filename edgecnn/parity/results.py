@@ -102,6 +102,12 @@ class Check(Judgement):
     """The verdict on one file."""
 
     path: Path
+    sha256: str
+    original: str = field(default="", compare=False)
+    """What the file was compared with: a model, or the reference file that holds its answers."""
+    original_fingerprint: str = ""
+    poor: str | None = None
+    """Why the model is poor, however faithful the file: the original or, for a retrained file, the new model."""
     format: Format
     quantization: str
     bytes: int
@@ -110,7 +116,7 @@ class Check(Judgement):
     """None if an output is not finite."""
     explained_distance: float
     changed: tuple[ChangedAnswer, ...]
-    """The first hundred, with the lost ones first."""
+    """Up to a hundred: the lost ones first, and of those the ones whose probabilities moved most."""
     predictions: Predictions = field(repr=False, compare=False)
     card: ModelCard | None = field(default=None, repr=False, compare=False)
     """None for another tool's file."""
@@ -158,6 +164,11 @@ class ParityResult:
     def verdict(self) -> Verdict:
         """The worst of the files'."""
         return max((check.verdict for check in self.exports), key=_WORST_LAST.index)
+
+    @property
+    def poor(self) -> str | None:
+        """Why the model itself is poor, if it is. Parity can pass all the same."""
+        return max(self.exports, key=lambda check: (bool(check.poor), check.images)).poor
 
     def to_json(self) -> dict[str, Any]:
         return {"verdict": self.verdict, **figures_of(self)}

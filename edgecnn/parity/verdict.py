@@ -1,12 +1,15 @@
 """Runs a file on a reference's pictures, and judges its answers."""
 
+import hashlib
 from dataclasses import replace
 
 import numpy as np
 
 from edgecnn.errors import DataError
 from edgecnn.metrics.coverage import choose_threshold
+from edgecnn.metrics.distance import probability_changes
 from edgecnn.metrics.predictions import Predictions
+from edgecnn.metrics.scores import why_poor
 from edgecnn.models.model_files import ModelFile
 from edgecnn.parity.checks import judge
 from edgecnn.parity.comparison import Comparison
@@ -66,7 +69,7 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
             f"{file.path} has the preprocessing {preprocessing}, and the reference {reference.preprocessing}. "
             "Give the reference that was exported with it."
         )
-    return check
+    return replace(check, original=reference.name, original_fingerprint=reference.card.source)
 
 
 def check_of(file: ModelFile, pair: Comparison, notes: tuple[str, ...] = ()) -> Check:
@@ -74,6 +77,8 @@ def check_of(file: ModelFile, pair: Comparison, notes: tuple[str, ...] = ()) -> 
     return Check(
         **vars(judgement),
         path=file.path,
+        sha256=hashlib.sha256(file.content).hexdigest(),
+        poor=why_poor(pair.export if pair.retrained else pair.original),
         format=file.format,
         quantization=file.precision.name,
         bytes=len(file.content),
@@ -110,6 +115,8 @@ def _recorded_for(file: ModelFile, reference: Reference) -> tuple[Predictions, P
 def _changed_answers(pair: Comparison) -> tuple[ChangedAnswer, ...]:
     original, before, after = pair.original, pair.original.answers, pair.export.answers
     labels, truth, positions = original.labels, original.truth, np.flatnonzero(before != after)
+    moved = probability_changes(original.probabilities[positions], pair.export.probabilities[positions])
+    positions = positions[np.argsort(-moved, kind="stable")]
     if truth is not None:
         positions = positions[np.argsort(before[positions] != truth[positions], kind="stable")]
     return tuple(
