@@ -80,13 +80,16 @@ def locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def check_report_path(path: Path) -> None:
+def check_report_paths(*paths: StrPath | None) -> None:
     """A report may replace an earlier one, but a slip of the hand must not cost a model or its data."""
-    if path.is_dir():
-        raise OutputError(f"{path} is a folder. Name a file to write.")
-    if path.suffix.lower() in (".csv", ".h5", ".keras", ".npz", ".onnx", ".pb", ".tflite"):
-        raise OutputError(f"{path} is named like a model or data file, and a report would replace it. Name another.")
-    check_writable(path.parent)
+    for path in (Path(path) for path in paths if path is not None):
+        if path.is_dir():
+            raise OutputError(f"{path} is a folder. Name a file to write.")
+        if path.suffix.lower() in (".csv", ".h5", ".keras", ".npz", ".onnx", ".pb", ".tflite"):
+            raise OutputError(
+                f"{path} is named like a model or data file, and a report would replace it. Name another."
+            )
+        check_writable(path.parent)
 
 
 def append_text(path: Path, text: str) -> None:

@@ -1,5 +1,8 @@
 """The command line. Commands import their library function when they run, which keeps --help quick."""
 
+from collections.abc import Callable
+from typing import Annotated
+
 import typer
 
 from edgecnn.cli import audit, bench, build, evaluate, export, inspect, parity, predict, serve, shrink, train
@@ -11,17 +14,41 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(build.build)
-app.command()(train.train)
-app.command()(audit.audit)
-app.command()(export.export)
-app.command()(parity.parity)
-app.command()(predict.predict)
-app.command("eval")(evaluate.evaluate)
-app.command()(shrink.shrink)
-app.command()(bench.bench)
-app.command()(inspect.inspect)
-app.command()(serve.serve)
+_COMMANDS: dict[str, dict[str, Callable[..., None]]] = {
+    "From pictures to a model": {
+        "build": build.build,
+        "train": train.train,
+        "export": export.export,
+        "shrink": shrink.shrink,
+    },
+    "Use a model": {"predict": predict.predict, "serve": serve.serve},
+    "Check data, models and files": {
+        "audit": audit.audit,
+        "eval": evaluate.evaluate,
+        "parity": parity.parity,
+        "bench": bench.bench,
+        "inspect": inspect.inspect,
+    },
+}
+for heading, commands in _COMMANDS.items():
+    for name, command in commands.items():
+        app.command(name, rich_help_panel=heading)(command)
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"edgecnn {version('edgecnn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None: ...
 
 
 def main() -> None:

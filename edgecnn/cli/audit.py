@@ -1,5 +1,7 @@
 from typing import TYPE_CHECKING
 
+from typer import Context
+
 from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, print_table, printable, results
 
@@ -10,10 +12,11 @@ _LISTED = 10
 
 
 def audit(
+    context: Context,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
-    report: options.Report = None,
     weights: options.Weights = None,
+    report: options.Report = None,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
@@ -23,8 +26,7 @@ def audit(
     from edgecnn.metrics.scores import figures_of
 
     with long_command(verbose) as listener:
-        source = options.data_source(data, label_column)
-        result = edgecnn.audit(source, report=report, weights=weights, listener=listener)
+        result = edgecnn.audit(**options.of(context), listener=listener)
     if as_json:
         print_json(figures_of(result))
         return

@@ -1,7 +1,6 @@
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Context, Exit, Option
 
 from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, command, messages, print_json, print_table, results
@@ -13,9 +12,10 @@ if TYPE_CHECKING:
 
 
 def bench(
-    files: Annotated[list[Path], Argument(help="The .tflite and .onnx files, from edgecnn or any other tool.")],
-    batch_size: Annotated[list[int] | None, Option(help="May be repeated. Default: 1 and 64.")] = None,
-    threads: Annotated[list[int] | None, Option(help="May be repeated. Default: 1 and 2.")] = None,
+    context: Context,
+    files: options.Files,
+    batch_size: Annotated[list[int], Option(help="May be repeated.")] = [1, 64],  # noqa: B006
+    threads: Annotated[list[int], Option(help="May be repeated.")] = [1, 2],  # noqa: B006
     seconds: Annotated[float, Option(help="How long to measure each figure.")] = 0.5,
     provider: options.Provider = "cpu",
     as_json: JsonOption = False,
@@ -26,9 +26,7 @@ def bench(
     from edgecnn.metrics.scores import figures_of
 
     with command(verbose):
-        timings = edgecnn.bench(
-            files, batch_sizes=batch_size or (1, 64), threads=threads or (1, 2), seconds=seconds, provider=provider
-        )
+        timings = edgecnn.bench(**options.of(context))
     columns = [column for timing in timings for column in (timing, timing.on_cpu) if column]
     if as_json:
         print_json(figures_of(timings))

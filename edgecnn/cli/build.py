@@ -1,32 +1,43 @@
-from typer import Exit
+from typer import Context, Exit
 
 from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, messages
 
 
 def build(
+    context: Context,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
+    image_size: options.ImageSize = None,
+    preprocess: options.Preprocess = None,
     recipe: options.Recipe = None,
-    out: options.RunFolder = None,
     backbone: options.Backbone = None,
     weights: options.Weights = None,
     seed: options.Seed = None,
-    image_size: options.ImageSize = None,
-    preprocess: options.Preprocess = None,
+    resume: options.Resume = False,
+    eval_every: options.EvalEvery = None,
+    tensorboard: options.TensorBoard = False,
+    format: options.Format = "all",
     quantize: options.QuantizeOption = "auto",
     input: options.InputOption = None,
+    c_array: options.CArray = False,
     max_drop: options.MaxDrop = "0.5%",
     embed_pictures: options.EmbedPictures = False,
-    force: options.Force = False,
     epochs: options.Epochs = None,
     steps: options.Steps = None,
     batch_size: options.BatchSize = None,
+    learning_rate: options.LearningRate = None,
+    dropout: options.Dropout = None,
+    l2: options.L2 = None,
+    augmentation: options.Augmentation = None,
     mirror: options.Mirror = None,
+    average_weights: options.AverageWeights = None,
+    out: options.RunFolder = None,
+    force: options.Force = False,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
-    """Train, export to both formats, and prove parity. With no options: a sample of MNIST, in about a minute."""
+    """Train, export, and prove parity. With no options: a sample of MNIST, in about a minute."""
     import edgecnn
     from edgecnn.cli.precisions import show_precisions
     from edgecnn.cli.progress import long_command
@@ -34,26 +45,7 @@ def build(
     from edgecnn.models.runs import REPORT
 
     with long_command(verbose) as listener:
-        run, result = edgecnn.build(
-            options.data_source(data, label_column),
-            recipe,
-            out,
-            quantize=quantize,
-            input=input,
-            max_drop=max_drop,
-            embed_pictures=embed_pictures,
-            force=force,
-            listener=listener,
-            backbone=backbone,
-            seed=seed,
-            image_size=image_size,
-            preprocess=preprocess,
-            epochs=epochs,
-            weights=weights,
-            steps=steps,
-            batch_size=batch_size,
-            mirror=mirror,
-        )
+        run, result = edgecnn.build(**options.of(context), listener=listener)
     show_precisions(result)
     show_what_to_ship(result)
     messages.print(f"The report is {run.folder / REPORT}.")

@@ -1,43 +1,31 @@
+from typer import Context
+
 from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, messages, print_json, print_table, results
 
 
 def evaluate(
+    context: Context,
     model: options.ModelOrFile = None,
+    provider: options.Provider = "cpu",
     data: options.Data = None,
     label_column: options.LabelColumn = None,
-    provider: options.Provider = "cpu",
-    report: options.Report = None,
+    image_size: options.ImageSize = None,
     scale: options.Scale = None,
     channels: options.Channels = None,
     labels: options.Labels = None,
-    image_size: options.ImageSize = None,
     allow_code: options.AllowCode = False,
+    report: options.Report = None,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
     """Measure the accuracy of a model or an exported file on test images, for each class too."""
     import edgecnn
     from edgecnn.cli.progress import long_command
-    from edgecnn.files import check_report_path
     from edgecnn.metrics.scores import figures_of
 
     with long_command(verbose) as listener:
-        if report:
-            check_report_path(report)
-        score = edgecnn.evaluate(
-            model,
-            options.data_source(data, label_column),
-            scale=scale,
-            channels=channels,
-            labels=labels,
-            image_size=image_size,
-            allow_code=allow_code,
-            provider=provider,
-            listener=listener,
-        )
-        if report:
-            edgecnn.write_report(report, score)
+        score = edgecnn.evaluate(**options.of(context), listener=listener)
     if score.caveat:
         messages.print(score.caveat)
     if as_json:

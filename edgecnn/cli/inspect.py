@@ -1,5 +1,7 @@
 from typing import TYPE_CHECKING
 
+from typer import Context
+
 from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, print_table, results
 
@@ -10,6 +12,7 @@ _LABELS_SHOWN = 30
 
 
 def inspect(
+    context: Context,
     model: options.ModelOrFile = None,
     image_size: options.ImageSize = None,
     allow_code: options.AllowCode = False,
@@ -22,7 +25,7 @@ def inspect(
     from edgecnn.metrics.scores import figures_of
 
     with long_command(verbose) as listener:
-        found = edgecnn.inspect(model, image_size=image_size, allow_code=allow_code, listener=listener)
+        found = edgecnn.inspect(**options.of(context), listener=listener)
     if as_json:
         figures = figures_of(found)
         contents = figures.pop("contents")

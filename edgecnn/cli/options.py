@@ -1,17 +1,22 @@
-"""Options that several commands share."""
+"""Options that several commands share, under the headings that --help lists them by."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
-from edgecnn.errors import UsageError
-from edgecnn.exporting.options import QUANTIZE, Input
+from edgecnn.exporting.options import QUANTIZE, Formats, Input
 from edgecnn.training.recipes import RECIPES
 from edgecnn_runtime.card import Preprocessing
 
-_YOUR_MODEL = "For a model trained elsewhere"
-_TUNING = "Changes to the recipe"
+for_data = partial(Option, rich_help_panel="Data")
+for_training = partial(Option, rich_help_panel="Training")
+for_tuning = partial(Option, rich_help_panel="Changes to the recipe")
+for_export = partial(Option, rich_help_panel="Export")
+for_proof = partial(Option, rich_help_panel="The parity check")
+for_your_model = partial(Option, rich_help_panel="For a model trained elsewhere")
+for_output = partial(Option, rich_help_panel="Output")
 
 Model = Annotated[
     Path | None, Argument(help="A run folder, .keras, .h5 or SavedModel. Default: the last finished training.")
@@ -20,71 +25,81 @@ ModelOrFile = Annotated[
     Path | None,
     Argument(help="A run folder, .keras, .h5, SavedModel, .tflite or .onnx. Default: the last finished training."),
 ]
+Files = Annotated[list[Path], Argument(help="The .tflite and .onnx files, from edgecnn or any other tool.")]
+Provider = Annotated[Literal["cpu", "cuda", "auto"], Option(help="Where an ONNX file runs.")]
+
 Data = Annotated[
     str | None,
-    Option(help="An IDX folder, .npz, CSV, class folders, or mnist-sample, mnist, fashion-mnist or cifar10."),
+    for_data(
+        help="A folder for each class, a CSV, .npz or IDX files; or mnist-sample, mnist, fashion-mnist or cifar10."
+    ),
 ]
-LabelColumn = Annotated[str | None, Option(help="The column of a table in --data that holds the labels.")]
-Force = Annotated[bool, Option("--force", help="Replace a trained model, or the export of another one.")]
-EmbedPictures = Annotated[
-    bool, Option("--embed-pictures", help="Put the test pictures into the reference, so that it needs no --data.")
+LabelColumn = Annotated[str | None, for_data(help="The column of a table in --data that holds the labels.")]
+ImageSize = Annotated[int | None, for_data(help="The width and height that pictures are resized to.")]
+Preprocess = Annotated[
+    Preprocessing | None,
+    for_data(help="Stretch a picture, crop it, find its handwritten digit, or pad it. Default: measured."),
 ]
-MaxDrop = Annotated[str, Option(help="The accuracy that an export may lose, in points, with the % sign.")]
+
+Recipe = Annotated[
+    str | None, for_training(help=f"One of: {', '.join(RECIPES)}. Default: mobile for photos, else edge.")
+]
+Backbone = Annotated[
+    str | None, for_training(help="mobilenet-v3-short or mobilenet-v3-large. Default: by the recipe and the data.")
+]
+Weights = Annotated[Path | None, for_training(help="A local copy of the pretrained weights, in place of a download.")]
+Seed = Annotated[int | None, for_training(help="The same seed gives the same model. Default: 0.", show_default=False)]
+Resume = Annotated[bool, for_training("--resume", help="Go on with the training in --out, or the last unfinished one.")]
+EvalEvery = Annotated[int | None, for_training(help="Steps between validations. Default: a tenth of the run.")]
+TensorBoard = Annotated[bool, for_training("--tensorboard", help="Write TensorBoard logs into the run folder.")]
+
+Epochs = Annotated[float | None, for_tuning(help="Passes over the data.")]
+Steps = Annotated[int | None, for_tuning(help="Batches, in place of --epochs.")]
+BatchSize = Annotated[int | None, for_tuning(help="Images in a batch.")]
+LearningRate = Annotated[float | None, for_tuning(help="The peak learning rate.")]
+Dropout = Annotated[float | None, for_tuning(help="The dropout rate before the last layer.")]
+L2 = Annotated[float | None, for_tuning(help="The L2 penalty on hidden dense layers.")]
+Augmentation = Annotated[float | None, for_tuning(help="How strongly to warp images: 0 is off, and 1 moderate.")]
+Mirror = Annotated[bool | None, for_tuning(help="Also train on mirror images. Default: measured, for photos.")]
+AverageWeights = Annotated[bool | None, for_tuning(help="Keep a moving average of the weights.")]
+
+Format = Annotated[Formats, for_export(help="The file format.")]
 QuantizeOption = Annotated[
     str,
-    Option(metavar=f"[{'|'.join(QUANTIZE)}]", help="auto ships int8 if that passes parity, else a higher precision."),
+    for_export(metavar="PRECISION", help=f"One of: {', '.join(QUANTIZE)}. auto takes the smallest that passes parity."),
 ]
 InputOption = Annotated[
-    Input | None, Option(help="photo files prepare an RGB picture themselves. Default: both for an ink model.")
+    Input | None,
+    for_export(
+        help="For digit models: photo finds the digit in a camera picture, and tensor takes 28x28 pixels. "
+        "Default: both. Leave it out for a classifier of colour photos."
+    ),
 ]
-ImageSize = Annotated[int | None, Option(help="The side that pictures are resized to.")]
-Preprocess = Annotated[Preprocessing | None, Option(help="How pictures are prepared. Default: chosen by measurement.")]
-Provider = Annotated[Literal["cpu", "cuda", "auto"], Option(help="Where an ONNX file runs.")]
-Report = Annotated[Path | None, Option(help="Write an HTML report to this file.")]
+CArray = Annotated[bool, for_export("--c-array", help="Also write model.h and model.cc for TFLite Micro.")]
+
+MaxDrop = Annotated[str, for_proof(help="The accuracy that may be lost, in percentage points, with the % sign.")]
+EmbedPictures = Annotated[
+    bool, for_proof("--embed-pictures", help="Store the test pictures in reference.npz, so that CI needs no --data.")
+]
 
 Scale = Annotated[
     str | None,
-    Option(
-        help="Its input: 0..1, 0..255, -1..1, caffe, torch, l2 or MEAN/DEVIATION. Default: found from --data.",
-        rich_help_panel=_YOUR_MODEL,
+    for_your_model(
+        help="Its input: 0..1, 0..255, -1..1, caffe, torch, l2 or MEAN/DEVIATION. Default: found from --data."
     ),
 ]
 Channels = Annotated[
     Literal["rgb", "bgr"] | None,
-    Option(help="The order in which it takes colours. Default: found from --data.", rich_help_panel=_YOUR_MODEL),
+    for_your_model(help="The order in which it takes colours. Default: found from --data."),
 ]
-Labels = Annotated[Path | None, Option(help="A text file with a line for each output.", rich_help_panel=_YOUR_MODEL)]
-AllowCode = Annotated[
-    bool, Option("--allow-code", help="Run Python code stored in the model file.", rich_help_panel=_YOUR_MODEL)
-]
+Labels = Annotated[Path | None, for_your_model(help="A text file that names its classes, a line for each output.")]
+AllowCode = Annotated[bool, for_your_model("--allow-code", help="Run Python code stored in the model file.")]
 
-Recipe = Annotated[str | None, Option(help=f"One of: {', '.join(RECIPES)}. Default: mobile for photos, else edge.")]
-Backbone = Annotated[
-    str | None, Option(help="mobilenet-v3-short or mobilenet-v3-large. Default: by the recipe and the data.")
-]
-Weights = Annotated[Path | None, Option(help="A local copy of the pretrained weights, in place of a download.")]
-RunFolder = Annotated[Path | None, Option(help="The run folder. Default: a new one under runs/.")]
-Seed = Annotated[int | None, Option(help="The same seed gives the same model. Default: 0.")]
-Epochs = Annotated[float | None, Option(help="Passes over the data.", rich_help_panel=_TUNING)]
-Steps = Annotated[int | None, Option(help="Batches, in place of --epochs.", rich_help_panel=_TUNING)]
-BatchSize = Annotated[int | None, Option(help="Images in a batch.", rich_help_panel=_TUNING)]
-LearningRate = Annotated[float | None, Option(help="The peak learning rate.", rich_help_panel=_TUNING)]
-Dropout = Annotated[float | None, Option(help="The share of units dropped in the head.", rich_help_panel=_TUNING)]
-L2 = Annotated[float | None, Option(help="The L2 penalty on hidden dense layers.", rich_help_panel=_TUNING)]
-Augmentation = Annotated[float | None, Option(help="How strongly to warp images; 0 is off.", rich_help_panel=_TUNING)]
-Mirror = Annotated[
-    bool | None,
-    Option(help="Also train on mirror images. Default: the mobile recipes measure it.", rich_help_panel=_TUNING),
-]
-AverageWeights = Annotated[bool | None, Option(help="Keep a moving average of the weights.", rich_help_panel=_TUNING)]
+RunFolder = Annotated[Path | None, for_output(help="The run folder. Default: a new one under runs/.")]
+Force = Annotated[bool, for_output("--force", help="Replace a trained model, or the export of another one.")]
+Report = Annotated[Path | None, for_output(help="Write an HTML report to this file.")]
 
 
-def data_source(data: str | None, label_column: str | None) -> str | None:
-    """--data and --label-column as the one text that the library takes, and that runs and references store."""
-    if label_column is None:
-        return data
-    if data is None:
-        raise UsageError("--label-column names a column of --data. Give --data too.")
-    from edgecnn.data.layouts import source_with_column
-
-    return source_with_column(data, label_column)
+def of(context: Context) -> dict[str, Any]:
+    """A command's options as keywords for its library function, which has the same names for them."""
+    return {name: value for name, value in context.params.items() if name not in ("as_json", "verbose")}

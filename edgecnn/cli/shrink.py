@@ -1,30 +1,32 @@
 from dataclasses import replace
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Context, Exit
 
 from edgecnn.cli import options
+from edgecnn.cli.options import for_export
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, results
 
 
 def shrink(
+    context: Context,
     model: options.Model = None,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
-    out: options.RunFolder = None,
+    image_size: options.ImageSize = None,
     max_size: Annotated[
-        int | None, Option(help="Keep the best net whose int8 file has at most this many bytes.")
+        int | None, for_export(help="Keep the best net whose int8 file has at most this many bytes.")
     ] = None,
     max_drop: options.MaxDrop = "0.5%",
-    epochs: options.Epochs = None,
     weights: options.Weights = None,
-    seed: options.Seed = None,
-    force: options.Force = False,
+    seed: options.Seed = 0,
+    epochs: options.Epochs = None,
     scale: options.Scale = None,
     channels: options.Channels = None,
     labels: options.Labels = None,
-    image_size: options.ImageSize = None,
     allow_code: options.AllowCode = False,
+    out: options.RunFolder = None,
+    force: options.Force = False,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
@@ -36,23 +38,7 @@ def shrink(
     from edgecnn.parity.reports import size_text
 
     with long_command(verbose) as listener:
-        result = edgecnn.shrink(
-            model,
-            options.data_source(data, label_column),
-            out,
-            max_size=max_size,
-            max_drop=max_drop,
-            epochs=epochs,
-            weights=weights,
-            seed=seed or 0,
-            scale=scale,
-            channels=channels,
-            labels=labels,
-            image_size=image_size,
-            allow_code=allow_code,
-            force=force,
-            listener=listener,
-        )
+        result = edgecnn.shrink(**options.of(context), listener=listener)
     if as_json:
         print_json(figures_of(replace(result, run=None)) | {"run": result.run and result.run.folder})
     elif result.run and result.weights and result.bytes:

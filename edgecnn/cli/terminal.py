@@ -13,13 +13,16 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from edgecnn.cli.options import for_output
 from edgecnn_runtime.errors import EdgecnnError, first_line
 
 BAD_INPUT = 2
 INTERRUPTED = 130
 
-JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON alone on standard output.")]
-VerboseOption = Annotated[bool, typer.Option("--verbose", help="Show tracebacks and the libraries' own messages.")]
+JsonOption = Annotated[bool, for_output("--json", help="Print only JSON on standard output.")]
+VerboseOption = Annotated[
+    bool, for_output("--verbose", help="Show every detail, tracebacks and the libraries' own messages.")
+]
 
 
 class _PlainConsole(Console):

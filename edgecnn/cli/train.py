@@ -1,6 +1,6 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-from typer import Option
+from typer import Context
 
 from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, results
@@ -10,21 +10,18 @@ if TYPE_CHECKING:
 
 
 def train(
+    context: Context,
     data: options.Data = None,
     label_column: options.LabelColumn = None,
+    image_size: options.ImageSize = None,
+    preprocess: options.Preprocess = None,
     recipe: options.Recipe = None,
-    out: options.RunFolder = None,
     backbone: options.Backbone = None,
     weights: options.Weights = None,
     seed: options.Seed = None,
-    image_size: options.ImageSize = None,
-    preprocess: options.Preprocess = None,
-    eval_every: Annotated[int | None, Option(help="Steps between validations. Default: a tenth of the run.")] = None,
-    tensorboard: Annotated[bool, Option("--tensorboard", help="Write TensorBoard logs into the run folder.")] = False,
-    resume: Annotated[
-        bool, Option("--resume", help="Go on with the run in --out, or the last unfinished one.")
-    ] = False,
-    force: options.Force = False,
+    resume: options.Resume = False,
+    eval_every: options.EvalEvery = None,
+    tensorboard: options.TensorBoard = False,
     epochs: options.Epochs = None,
     steps: options.Steps = None,
     batch_size: options.BatchSize = None,
@@ -34,6 +31,8 @@ def train(
     augmentation: options.Augmentation = None,
     mirror: options.Mirror = None,
     average_weights: options.AverageWeights = None,
+    out: options.RunFolder = None,
+    force: options.Force = False,
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
@@ -42,30 +41,7 @@ def train(
     from edgecnn.cli.progress import long_command
 
     with long_command(verbose) as listener:
-        run = edgecnn.train(
-            options.data_source(data, label_column),
-            recipe,
-            out,
-            backbone=backbone,
-            seed=seed,
-            image_size=image_size,
-            preprocess=preprocess,
-            eval_every=eval_every,
-            tensorboard=tensorboard,
-            resume=resume,
-            force=force,
-            listener=listener,
-            epochs=epochs,
-            weights=weights,
-            steps=steps,
-            batch_size=batch_size,
-            learning_rate=learning_rate,
-            dropout=dropout,
-            l2=l2,
-            augmentation=augmentation,
-            mirror=mirror,
-            average_weights=average_weights,
-        )
+        run = edgecnn.train(**options.of(context), listener=listener)
     show_run(run, as_json)
 
 

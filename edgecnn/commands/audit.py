@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from edgecnn.data import SAMPLE, Dataset, open_data
+from edgecnn.data import SAMPLE, DataOption, Dataset, open_data, with_label_column
 from edgecnn.data.labels import require_classes
-from edgecnn.files import StrPath, check_report_path
+from edgecnn.files import StrPath, check_report_paths
 from edgecnn.listener import SILENT, Listener
 from edgecnn.models.tensorflow_setup import require_tensorflow
 from edgecnn.report.audit_page import write_audit
@@ -14,16 +14,17 @@ from edgecnn.training.task import LEAST_PHOTO_SIDE, holds_photos
 
 
 def audit(
-    data: StrPath | Dataset | None = None,
+    data: DataOption | None = None,
     *,
+    label_column: str | None = None,
     report: StrPath | None = None,
     weights: StrPath | None = None,
     listener: Listener = SILENT,
 ) -> Audit:
     """Look through all the pictures of `data` with a pretrained net. `report` is a page to write, which shows them."""
     require_tensorflow("Auditing")
-    if report is not None:
-        check_report_path(Path(report))
+    check_report_paths(report)
+    data = with_label_column(data, label_column)
     dataset = data if isinstance(data, Dataset) else open_data(data or SAMPLE)
     require_classes(dataset, "An audit")
     for note in dataset.notes:

@@ -101,12 +101,13 @@ class Calls:
 def bench(
     files: StrPath | Iterable[StrPath],
     *,
-    batch_sizes: Sequence[int] = (1, 64),
-    threads: Sequence[int] = (1, 2),
+    batch_size: int | Sequence[int] = (1, 64),
+    threads: int | Sequence[int] = (1, 2),
     seconds: float = 0.5,
     provider: Provider = "cpu",
 ) -> tuple[Timing, ...]:
     """Time .tflite and .onnx files of any tool on synthetic pictures, for `seconds` a figure."""
+    batch_sizes, threads = ([counts] if isinstance(counts, int) else counts for counts in (batch_size, threads))
     if not 0 < seconds <= 600 or not all(1 <= count <= 256 for count in threads) or min(batch_sizes, default=0) < 1:
         raise UsageError(
             "--seconds must be above 0 and at most 600, --threads from 1 to 256, and --batch-size 1 or more."

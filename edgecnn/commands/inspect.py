@@ -8,7 +8,7 @@ from edgecnn.exporting.plan_file import read_plan
 from edgecnn.listener import SILENT, Listener
 from edgecnn.models.model_files import is_model_file
 from edgecnn.models.opening import open_original
-from edgecnn.models.request import ModelRequest
+from edgecnn.models.request import ModelHints, ModelOption, ModelRequest
 from edgecnn_converters.conventions import RAW_PIXELS
 from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.summary import Layer, ModelSummary, Tensor, count_ops
@@ -41,11 +41,15 @@ class Inspection:
 
 
 def inspect(
-    model: Any = None, *, image_size: int | None = None, allow_code: bool = False, listener: Listener = SILENT
+    model: ModelOption | None = None,
+    *,
+    image_size: int | None = None,
+    allow_code: bool = False,
+    listener: Listener = SILENT,
 ) -> Inspection:
     """Describe a run, a saved or live Keras model, or any tool's .tflite or .onnx file."""
     if not is_model_file(model):
-        return _inspect_source(model, image_size, allow_code, listener)
+        return _inspect_source(model, ModelHints(image_size=image_size, allow_code=allow_code), listener)
     content, _ = read_model(model)
     card = read_card(content, str(model)) if has_card(content) else None
     contents = summarize(content, str(model))
@@ -53,8 +57,8 @@ def inspect(
     return Inspection(str(model), format_of(content), len(content), contents, card, read_plan(Path(model), content))
 
 
-def _inspect_source(model: Any, image_size: int | None, allow_code: bool, listener: Listener) -> Inspection:
-    request = ModelRequest.find(model, None, listener, image_size=image_size, allow_code=allow_code, needs_data=False)
+def _inspect_source(model: ModelOption | None, hints: ModelHints, listener: Listener) -> Inspection:
+    request = ModelRequest.find(model, None, listener, hints, needs_data=False)
     # The scaling would only change the values of weights, which are not shown.
     source = open_original(replace(request, conventions=(RAW_PIXELS,)), None, listener).source
     from edgecnn_converters.graph.ir import layer_name

@@ -15,7 +15,9 @@ from edgecnn.data.label_tables import is_label_table, read_label_table, read_pic
 from edgecnn.data.named import NAMED
 from edgecnn.data.npz import is_npz, read_npz
 from edgecnn.data.parts import Parts, assemble
-from edgecnn.errors import DataError
+from edgecnn.errors import DataError, UsageError
+
+DataOption = str | os.PathLike[str] | Dataset
 
 # How to recognize each layout, and how to read it. The first that fits is used.
 LAYOUTS: tuple[tuple[Callable[[Path], bool], Callable[[Path], Parts]], ...] = (
@@ -34,8 +36,17 @@ _ARCHIVES = (".zip", ".tar", ".tar.gz", ".tgz", ".7z", ".rar")
 _COLUMN_MARK = "#label-column="
 
 
-def source_with_column(source: str, label_column: str | None) -> str:
-    """A source that carries its label column, so that whatever stores it opens the same labels again."""
+def with_label_column(data: DataOption | None, label_column: str | None) -> DataOption | None:
+    """--data and --label-column as one source, so that whatever stores it opens the same labels again."""
+    if not label_column:
+        return data
+    if data is None:
+        raise UsageError("--label-column names a column of --data. Give --data too.")
+    return _with_column(data.source if isinstance(data, Dataset) else os.fspath(data), label_column)
+
+
+def _with_column(source: str, label_column: str | None) -> str:
+    source = source.partition(_COLUMN_MARK)[0]
     return source + _COLUMN_MARK + quote(label_column, safe="") if label_column else source
 
 
@@ -46,7 +57,7 @@ def open_data(source: str | os.PathLike[str], label_column: str | None = None) -
     path = Path(os.path.realpath(Path(source).expanduser()))
     try:
         if source and (contents := _read(path, label_column)):
-            return assemble(source_with_column(str(path), label_column), contents)
+            return assemble(_with_column(str(path), label_column), contents)
     except OSError as error:
         raise DataError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
     if (name := source.lower().replace("_", "-")) in NAMED:

@@ -1,149 +1,153 @@
-"""`export`: no file gets its name before it is proven."""
+"""The five steps of an export: resolve, open, record, convert, publish. No file gets its name before it is proven."""
 
 import os
 import re
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import Any, get_args
+from typing import TYPE_CHECKING, Any
 
-from edgecnn.data import Dataset
-from edgecnn.data.labels import LabelsOption
-from edgecnn.data.split_policy import EXPORTING
+from edgecnn.data.split_policy import EXPORTING, Splits
 from edgecnn.errors import UsageError
+from edgecnn.exporting.c_array import c_sources, has_c_sources, refuse_to_replace_sources
 from edgecnn.exporting.earlier_export import reference_as_it_is, request_as_before
-from edgecnn.exporting.options import QUANTIZE, Formats, Input, check_choice, file_name
+from edgecnn.exporting.folder import ExportFolder
+from edgecnn.exporting.options import ExportOptions, Input, file_name
 from edgecnn.exporting.plan_file import plan_files
 from edgecnn.files import StrPath, check_writable, locked
-from edgecnn.listener import SILENT, Listener
-from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
+from edgecnn.listener import Listener
 from edgecnn.metrics.scores import NearDuplicates
 from edgecnn.models.opening import load_original, open_original
 from edgecnn.models.request import ModelRequest
 from edgecnn.models.tensorflow_setup import require_tensorflow
+from edgecnn.parity.reference import Reference
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn.parity.results import Check, ParityResult
 from edgecnn_converters.errors import ConversionError
-from edgecnn_runtime.card import Format, ModelCard, Preprocessing
+from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.errors import EdgecnnError
-from edgecnn_runtime.precision import PRECISIONS
+
+if TYPE_CHECKING:
+    from edgecnn.exporting.job import ExportJob
+    from edgecnn.models.original import Original
 
 EXPORTS = Path("exports")
 
 
-def export(
-    model: Any = None,
-    format: Formats = "all",
-    *,
-    quantize: str = "auto",
-    input: Input | None = None,
-    data: StrPath | Dataset | None = None,
-    out: StrPath | None = None,
-    max_drop: str = DEFAULT_BUDGET,
-    c_array: bool = False,
-    embed_pictures: bool = False,
-    scale: str | None = None,
-    channels: str | None = None,
-    labels: LabelsOption | None = None,
-    image_size: int | None = None,
-    preprocess: Preprocessing | None = None,
-    allow_code: bool = False,
-    force: bool = False,
-    listener: Listener = SILENT,
+def export_model(
+    request: ModelRequest, out: StrPath | None, options: ExportOptions, listener: Listener
 ) -> ParityResult:
-    """Export a run, or a saved or live Keras model; by default, the last finished run.
+    earlier, options = _resolve(request, out, options)
+    request, original = _open(request, earlier, options, listener)
+    inputs = _inputs_for(original.card, options.input)
+    splits = request.splits(original.labels, EXPORTING)
+    reference, stored = _record(request, original, splits, earlier, "photo" in inputs, options, listener)
+    from edgecnn.exporting.job import ExportJob
 
-    A file that parity rejects is not written: its entry in the result has `shipped` False.
-    One that cannot be made at all is an error, which is raised once the others are written.
-    """
-    check_choice("format", format, Formats)
-    check_choice("quantize", quantize, QUANTIZE)
-    check_choice("input", input, Input)
-    check_choice("preprocess", preprocess, Preprocessing)
-    budget = parse_budget(max_drop)
-    request = ModelRequest.find(
-        model,
-        data,
-        listener,
-        scale=scale,
-        channels=channels,
-        labels=labels,
-        image_size=image_size,
-        allow_code=allow_code,
-    )
+    job = ExportJob(original, splits, reference, listener, for_micro=options.c_array)
+    checks, files, failures = _convert(job, earlier.path, inputs, options)
+    if files:
+        _publish(files, earlier.path, reference, stored, options, listener)
+    if failures:
+        raise _incomplete(failures, checks) from next(iter(failures.values()))
+    alike = NearDuplicates.of(reference.tensor, splits)
+    return ParityResult(tuple(checks), options.budget, reference.synthetic, reference.held_out, reference.data, alike)
+
+
+def _resolve(request: ModelRequest, out: StrPath | None, options: ExportOptions) -> tuple[ExportFolder, ExportOptions]:
+    """The folder as it is, and the options with what it adds to them."""
     folder = Path(out) if out is not None else request.run.folder if request.run else EXPORTS / _name_of(request.model)
     check_writable(folder)
     require_tensorflow("Exporting")
-    from edgecnn.exporting.c_array import c_sources, has_c_sources, refuse_to_replace_sources
-    from edgecnn.exporting.folder import ExportFolder
-    from edgecnn.exporting.usage_readme import usage_files
-
-    precision = PRECISIONS.get(quantize)
-    makes_micro_file = format != "onnx" and input != "photo"
     # Sources from an earlier export are renewed, or a firmware would go on shipping the old model.
-    c_array = c_array or (makes_micro_file and has_c_sources(folder))
-    if c_array and ((precision and not precision.runs_on_micro) or not makes_micro_file):
-        raise UsageError(
-            f"The C array in {folder} is for TFLite Micro, which takes --format tflite, --input tensor, "
-            "and neither fp16 nor int8-weights."
-        )
-    if c_array and not force:
+    if options.makes_micro_file and has_c_sources(folder):
+        if not options.suits_micro:
+            raise UsageError(f"The C array in {folder} is for TFLite Micro, which runs neither fp16 nor int8-weights.")
+        options = replace(options, c_array=True)
+    if options.c_array and not options.force:
         refuse_to_replace_sources(folder)
+    return ExportFolder.read(folder), options
 
-    loaded, earlier = load_original(request, listener), ExportFolder.read(folder)
-    if not force:
+
+def _open(
+    request: ModelRequest, earlier: ExportFolder, options: ExportOptions, listener: Listener
+) -> "tuple[ModelRequest, Original]":
+    """Without data, the request goes on from the earlier export of the same model."""
+    loaded, preprocess = load_original(request, listener), options.preprocess
+    if not options.force:
         earlier.refuse_to_replace(loaded.fingerprint)
-    kept = earlier.real_reference_of(loaded.fingerprint)
-    if kept and request.dataset is None:
+    if request.dataset is None and (kept := earlier.real_reference_of(loaded.fingerprint)):
         request, preprocess = request_as_before(request, kept, listener), preprocess or earlier.preprocessing
-    if precision and precision.integer_arithmetic and request.dataset is None:
-        raise UsageError(f"{precision.title} needs real images to calibrate and to prove. Give them as --data.")
+    if options.precision and options.precision.integer_arithmetic and request.dataset is None:
+        raise UsageError(f"{options.precision.title} needs real images to calibrate and to prove. Give them as --data.")
     original = open_original(request, preprocess, listener, loaded)
-    inputs = _inputs_for(original.card, input)
-    from edgecnn.exporting.job import ExportJob
+    if request.dataset is None and kept:
+        original = replace(original, unsure_below=original.unsure_below or earlier.unsure_below)
+    return request, original
+
+
+def _record(
+    request: ModelRequest,
+    original: "Original",
+    splits: Splits | None,
+    earlier: ExportFolder,
+    with_photos: bool,
+    options: ExportOptions,
+    listener: Listener,
+) -> tuple[Reference, ReferenceFile]:
     from edgecnn.parity.recording import record_reference
 
-    splits = request.splits(original.labels, EXPORTING)
+    kept = earlier.real_reference_of(original.card.source)
     if kept and splits is None:
-        original = replace(original, unsure_below=original.unsure_below or earlier.unsure_below)
-        reference, stored = reference_as_it_is(kept, original.card), kept
-    else:
-        with_photos = "photo" in inputs or earlier.has_photo_files_of(original.card)
-        reference = record_reference(request, original, splits, with_photos, listener)
-        # A gate that relies on a reference's pictures would stop working without them.
-        embed_pictures = embed_pictures or bool(kept and kept.holds_pictures and kept.facts["data"])
-        stored = ReferenceFile.of(reference, folder / REFERENCE_PATH, embed_pictures)
-        if not force:
-            earlier.refuse_to_weaken(stored)
+        return reference_as_it_is(kept, original.card), kept
+    with_photos = with_photos or earlier.has_photo_files_of(original.card)
+    reference = record_reference(request, original, splits, with_photos, listener)
+    # A gate that relies on a reference's pictures would stop working without them.
+    embed_pictures = options.embed_pictures or bool(kept and kept.holds_pictures and kept.facts["data"])
+    stored = ReferenceFile.of(reference, earlier.path / REFERENCE_PATH, embed_pictures)
+    if not options.force:
+        earlier.refuse_to_weaken(stored)
+    return reference, stored
 
-    job = ExportJob(original, splits, reference, listener, for_micro=c_array)
-    formats = get_args(Format) if format == "all" else (format,)
+
+def _convert(
+    job: "ExportJob", folder: Path, inputs: tuple[Input, ...], options: ExportOptions
+) -> tuple[list[Check], dict[Path, bytes], dict[str, Exception]]:
+    """Each file's check, what is to be written, and the files that could not be made."""
+    from edgecnn.exporting.usage_readme import usage_files
+
     checks = []
     files: dict[Path, bytes] = {}
     failures: dict[str, Exception] = {}
-    for format, input in product(formats, inputs):
+    for format, input in product(options.formats, inputs):
         try:
-            check, content, plan = job.make(folder, format, input, quantize, budget)
+            check, content, plan = job.make(folder, format, input, options.quantize, options.budget)
             if check.shipped:
-                sources = c_sources(folder, content) if c_array and (format, input) == ("tflite", "tensor") else {}
+                is_for_micro = options.c_array and (format, input) == ("tflite", "tensor")
+                sources = c_sources(folder, content) if is_for_micro else {}
                 companions = usage_files(check, content) | plan_files(check.path, content, plan) | sources
                 files |= {check.path: content, **companions}
             checks.append(check)
         except Exception as error:  # Whatever goes wrong with one file, the others are still made.
             failures[file_name(format, input)] = error
+    return checks, files, failures
 
-    if files:
-        listener.working("Writing the files")
-        with locked(folder):
-            # Read again, since another command may have written here meanwhile.
-            earlier = ExportFolder.read(folder)
-            if not force:
-                earlier.refuse_to_replace(loaded.fingerprint)
-            earlier.publish(files, reference, stored, budget, listener)
-    if failures:
-        raise _incomplete(failures, checks) from next(iter(failures.values()))
-    alike = NearDuplicates.of(reference.tensor, splits)
-    return ParityResult(tuple(checks), budget, reference.synthetic, reference.held_out, reference.data, alike)
+
+def _publish(
+    files: dict[Path, bytes],
+    folder: Path,
+    reference: Reference,
+    stored: ReferenceFile,
+    options: ExportOptions,
+    listener: Listener,
+) -> None:
+    listener.working("Writing the files")
+    with locked(folder):
+        # Read again, since another command may have written here meanwhile.
+        earlier = ExportFolder.read(folder)
+        if not options.force:
+            earlier.refuse_to_replace(reference.card.source)
+        earlier.publish(files, reference, stored, options.budget, listener)
 
 
 def _incomplete(failures: dict[str, Exception], checks: list[Check]) -> EdgecnnError:

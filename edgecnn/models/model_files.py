@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -152,7 +152,7 @@ def open_model_file(path: StrPath, provider: Provider = "cpu", data_shape: Shape
     return ForeignFile.load(name, content, provider, data_shape)
 
 
-def is_model_file(model: Any) -> bool:
+def is_model_file(model: object) -> TypeGuard[StrPath]:
     """As opposed to a source model."""
     return isinstance(model, str | os.PathLike) and Path(model).suffix.lower() in (".tflite", ".onnx")
 

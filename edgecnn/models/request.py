@@ -1,11 +1,12 @@
 """What the user names as MODEL and DATA, checked as far as is possible before TensorFlow starts."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
-from edgecnn.data import Dataset, open_data
+from edgecnn.data import DataOption, Dataset, open_data
 from edgecnn.data.labels import LabelsOption, name_numbered_classes, read_labels
 from edgecnn.data.split_policy import Purpose, SeenPictures, Splits, split_data
 from edgecnn.errors import UsageError
@@ -17,6 +18,24 @@ from edgecnn.models.model_files import is_model_file
 from edgecnn.models.runs import Run, latest_run, run_at, run_beside
 from edgecnn_converters.conventions import RAW_PIXELS, InputConvention, conventions_for
 from edgecnn_runtime.card import Shape
+
+ModelOption = StrPath | Callable[..., Any]
+"""A path, or a live Keras model."""
+Channels = Literal["rgb", "bgr"]
+
+
+@dataclass(frozen=True)
+class ModelHints:
+    """What the user says of a model that was trained elsewhere."""
+
+    scale: str | None = None
+    channels: Channels | None = None
+    labels: LabelsOption | None = None
+    image_size: int | None = None
+    allow_code: bool = False
+
+
+_NO_HINTS = ModelHints()
 
 
 @dataclass(frozen=True)
@@ -37,15 +56,10 @@ class ModelRequest:
     @classmethod
     def find(
         cls,
-        model: Any,
-        data: StrPath | Dataset | None,
+        model: ModelOption | None,
+        data: DataOption | None,
         listener: Listener,
-        *,
-        scale: str | None = None,
-        channels: str | None = None,
-        labels: LabelsOption | None = None,
-        image_size: int | None = None,
-        allow_code: bool = False,
+        hints: ModelHints = _NO_HINTS,
         needs_data: bool = True,
     ) -> Self:
         """With no model, the last finished run. With no data, a run's own."""
@@ -53,8 +67,8 @@ class ModelRequest:
             model = latest_run(finished=True).folder
             listener.note(f"Using the last finished training, {model}.")
         run = run_at(Path(model)) if isinstance(model, str | os.PathLike) else None
-        conventions = None if scale is None and channels is None else conventions_for(scale, channels)
-        given_labels = None if labels is None else read_labels(labels)
+        conventions = conventions_for(hints.scale, hints.channels) if {hints.scale, hints.channels} != {None} else None
+        given_labels = None if hints.labels is None else read_labels(hints.labels)
         if run and RAW_PIXELS not in (conventions or [RAW_PIXELS]):
             raise UsageError(f"{run.folder} has its scaling inside. Leave --scale and --channels out.")
         dataset = data if data is None or isinstance(data, Dataset) else open_data(data)
@@ -62,11 +76,10 @@ class ModelRequest:
             dataset = run.open_data(listener)
         for note in dataset.notes if dataset else ():
             listener.note(note)
-        maker = run_beside(Path(model)) if is_model_file(model) else run
+        source: Any = run.model_path if run else model
+        maker = run_beside(Path(source)) if is_model_file(source) else run
         seen = maker.seen_pictures(dataset) if maker and dataset else None
-        request = cls(
-            run.model_path if run else model, run, dataset, seen, conventions, given_labels, image_size, allow_code
-        )
+        request = cls(source, run, dataset, seen, conventions, given_labels, hints.image_size, hints.allow_code)
         if dataset is None:
             return request
         # A model that was shrunk with --labels keeps those names for the classes of the same data.

@@ -1,27 +1,24 @@
-"""`check_parity`: the gate."""
+"""Judges files against a reference file, or against their original."""
 
 import os
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from edgecnn.data import Dataset, open_data
+from edgecnn.data import DataOption, Dataset, open_data
 from edgecnn.data.labels import LabelsOption, read_labels
 from edgecnn.data.split_policy import JUDGING
 from edgecnn.errors import UsageError
 from edgecnn.files import StrPath
-from edgecnn.listener import SILENT, Listener
-from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
+from edgecnn.listener import Listener
 from edgecnn.models.model import Model
 from edgecnn.models.model_files import ModelFile, is_model_file, open_model_file
 from edgecnn.models.opening import open_model, open_original
-from edgecnn.models.request import ModelRequest
+from edgecnn.models.request import ModelHints, ModelOption, ModelRequest
 from edgecnn.models.runs import run_at
 from edgecnn.parity.comparison import Comparison
 from edgecnn.parity.reference import is_export_of
 from edgecnn.parity.reference_file import ReferenceFile
-from edgecnn.parity.reports import explain, is_accepted
 from edgecnn.parity.results import Check, ParityResult
 from edgecnn.parity.retrained import check_retrained, without_added_classes
 from edgecnn.parity.verdict import check_file, check_of
@@ -30,65 +27,44 @@ from edgecnn_runtime.card import Preprocessing, has_card, read_card
 from edgecnn_runtime.classifier import read_model
 
 
-def check_parity(
-    files: StrPath | Iterable[StrPath],
-    source: Any = None,
-    data: StrPath | Dataset | None = None,
-    *,
-    reference: StrPath | None = None,
-    max_drop: str = DEFAULT_BUDGET,
-    provider: Provider = "cpu",
-    layers: bool = False,
-    retrained: bool = False,
-    scale: str | None = None,
-    channels: str | None = None,
-    labels: LabelsOption | None = None,
-    image_size: int | None = None,
-    allow_code: bool = False,
-    listener: Listener = SILENT,
+def check_against_reference(
+    paths: list[StrPath],
+    reference: StrPath,
+    data: DataOption | None,
+    budget: float,
+    provider: Provider,
+    retrained: bool,
 ) -> ParityResult:
-    """Judge .tflite and .onnx files against their `source` on `data`, or against a `reference` file.
+    stored = ReferenceFile.read(reference)
+    opened = [open_model_file(path, provider, stored.card.input_shape) for path in paths]
+    # What comes from the reference's own model is no new version, and has the closer checks to pass.
+    new = [file for file in opened if retrained and not is_export_of(file.card, stored.card)]
+    loaded = stored.load(data, photos=any(file.takes_photos for file in opened if file not in new))
+    digests = stored.arrays.get("tensor_digests", loaded.tensor.pixel_digests)
+    judged = (
+        check_retrained(file, loaded.tensor, digests, loaded.convention, budget)
+        if file in new
+        else check_file(file, loaded, budget)
+        for file in opened
+    )
+    return ParityResult(tuple(judged), budget, loaded.synthetic, loaded.held_out, loaded.data)
 
-    With `retrained`, the files are of a new version of the model, and only have to be as accurate.
-    """
-    budget = parse_budget(max_drop)
-    paths = [files] if isinstance(files, str | os.PathLike) else list(files)
-    if not paths:
-        raise UsageError("There is no file to check.")
-    if (source is None) == (reference is None):
-        raise UsageError("Give either --source, the original model, or --reference, the file that export wrote.")
-    if layers and retrained:
-        raise UsageError("--layers finds where a file departs from its original, and a retrained model has none.")
-    if reference is not None:
-        if layers or scale or channels or labels:
-            raise UsageError("--layers, --scale, --channels and --labels go with --source, not with --reference.")
-        stored = ReferenceFile.read(reference)
-        opened = [open_model_file(path, provider, stored.card.input_shape) for path in paths]
-        # What comes from the reference's own model is no new version, and has the closer checks to pass.
-        new = [file for file in opened if retrained and not is_export_of(file.card, stored.card)]
-        loaded = stored.load(data, photos=any(file.takes_photos for file in opened if file not in new))
-        digests = stored.arrays.get("tensor_digests", loaded.tensor.pixel_digests)
-        judged = (
-            check_retrained(file, loaded.tensor, digests, loaded.convention, budget)
-            if file in new
-            else check_file(file, loaded, budget)
-            for file in opened
-        )
-        return ParityResult(tuple(judged), budget, loaded.synthetic, loaded.held_out, loaded.data)
 
-    if retrained and data is not None and (known := _labels_of_production(source, labels)):
+def check_against_source(
+    paths: list[StrPath],
+    source: ModelOption,
+    data: DataOption | None,
+    hints: ModelHints,
+    budget: float,
+    provider: Provider,
+    layers: bool,
+    retrained: bool,
+    listener: Listener,
+) -> ParityResult:
+    if retrained and data is not None and (known := _labels_of_production(source, hints.labels)):
         data = data if isinstance(data, Dataset) else open_data(data)
         data = without_added_classes(data, known, max(map(_labels_in, paths), key=len), listener)
-    request = ModelRequest.find(
-        source,
-        data,
-        listener,
-        scale=scale,
-        channels=channels,
-        labels=labels,
-        image_size=image_size,
-        allow_code=allow_code,
-    )
+    request = ModelRequest.find(source, data, listener, hints)
     opened = [open_model_file(path, provider, request.data_shape()) for path in paths]
     if retrained:
         production = replace(open_model(request, provider, listener), resizes_arrays=True)
@@ -103,21 +79,11 @@ def check_parity(
     held_out = True
     for preprocessing in dict.fromkeys(map(_preprocessing_of, opened)):
         alike = [file for file in opened if _preprocessing_of(file) == preprocessing]
-        found, held_out = _check_against_source(alike, request, preprocessing, budget, layers, listener)
+        found, held_out = _check_alike(alike, request, preprocessing, budget, layers, listener)
         checks |= found
     return ParityResult(
         tuple(checks[file] for file in opened), budget, request.dataset is None, held_out, request.data_source
     )
-
-
-def assert_parity(
-    files: StrPath | Iterable[StrPath], *arguments: Any, allow_unproven: bool = False, **options: Any
-) -> None:
-    """For a test suite: `check_parity`, raising an AssertionError that explains any verdict but a pass."""
-    __tracebackhide__ = True
-    result = check_parity(files, *arguments, **options)
-    if bad := [check for check in result.exports if not is_accepted(check, allow_unproven)]:
-        raise AssertionError("\n".join(f"{check.path}: {check.verdict}. " + "\n".join(explain(check)) for check in bad))
 
 
 def _check_against_production(
@@ -155,7 +121,7 @@ def _preprocessing_of(file: ModelFile) -> Preprocessing:
     return (file.card.front_end or file.card.preprocessing) if file.card else "resize"
 
 
-def _check_against_source(
+def _check_alike(
     files: list[ModelFile],
     request: ModelRequest,
     preprocessing: Preprocessing,

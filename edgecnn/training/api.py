@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from edgecnn.data import SAMPLE, Dataset, open_data
+from edgecnn.data import SAMPLE, DataOption, Dataset, open_data, with_label_column
 from edgecnn.data.dataset import LARGEST_SIZE
 from edgecnn.data.examples import Examples
 from edgecnn.data.labels import require_classes
 from edgecnn.data.split_policy import TRAINING, Splits, split_data
 from edgecnn.errors import UsageError
+from edgecnn.exporting.options import check_choice
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
 from edgecnn.models.recipe import Recipe
@@ -17,6 +18,7 @@ from edgecnn.models.runs import (
     RUNS,
     UNFINISHED_RECORD,
     Run,
+    is_run,
     latest_run,
     new_run_folder,
     refuse_to_replace_run,
@@ -39,31 +41,42 @@ _LEAST_PRETRAINED_SIDE = 32
 
 
 def train(
-    data: StrPath | Dataset | None = None,
+    data: DataOption | None = None,
     recipe: str | None = None,
     out: StrPath | None = None,
     *,
+    label_column: str | None = None,
     backbone: str | None = None,
     seed: int | None = None,
     image_size: int | None = None,
     preprocess: Preprocessing | None = None,
+    weights: StrPath | None = None,
+    epochs: float | None = None,
+    steps: int | None = None,
+    batch_size: int | None = None,
+    learning_rate: float | None = None,
+    dropout: float | None = None,
+    l2: float | None = None,
+    augmentation: float | None = None,
+    mirror: bool | None = None,
+    average_weights: bool | None = None,
     eval_every: int | None = None,
     tensorboard: bool = False,
     resume: bool = False,
     force: bool = False,
     listener: Listener = SILENT,
-    **recipe_options: Any,
 ) -> Run:
     """Train `recipe` on `data` (default the MNIST sample), and return the finished run.
 
     The default recipe is `mobile` for photos, and `edge` for everything else.
-    `recipe_options` replace fields of the `Recipe`, such as `epochs`, `steps`, `batch_size` or `learning_rate`.
+    Options such as `epochs` and `learning_rate` replace the recipe's own values.
     With `resume`, whatever is left out is as the interrupted run had it.
     """
     require_tensorflow("Training")
-    earlier = _run_to_resume(out) if resume else None
+    earlier = run_to_resume(out) if resume else None
     named = earlier.recipe if earlier and recipe in (None, earlier.recipe.name) else recipe and find_recipe(recipe)
     check_seed(seed or 0)
+    check_choice("preprocess", preprocess, Preprocessing)
     if eval_every is not None and eval_every < 1:
         raise UsageError(f"--eval-every must be 1 or more, not {eval_every}.")
     folder = earlier.folder if earlier else None if out is None else Path(out)
@@ -71,10 +84,20 @@ def train(
     if folder and not (earlier or force):
         refuse_to_replace_run(folder)
 
+    data = with_label_column(data, label_column)
     dataset = data if isinstance(data, Dataset) else open_data(data or (earlier.data if earlier else SAMPLE))
     require_classes(dataset, "Training")
     settings = (named or RECIPES["mobile" if holds_photos(dataset, image_size) else "edge"]).with_options(
-        **recipe_options
+        weights=weights,
+        epochs=epochs,
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=learning_rate,
+        dropout=dropout,
+        l2=l2,
+        augmentation=augmentation,
+        mirror=mirror,
+        average_weights=average_weights,
     )
     run = Run(
         folder=folder or RUNS,
@@ -180,11 +203,12 @@ def _input_shape(dataset: Dataset, recipe: Recipe, image_size: int | None) -> Sh
     return side, side, dataset.channels
 
 
-def _run_to_resume(out: StrPath | None) -> Run:
+def run_to_resume(out: StrPath | None) -> Run:
     if out is None:
         return latest_run(finished=False)
     if not Path(out, UNFINISHED_RECORD).is_file():
-        raise UsageError(f"{out} holds no unfinished training to resume.")
+        finished = f" Its training has finished, so go on with: edgecnn export {out}" * is_run(Path(out))
+        raise UsageError(f"{out} holds no unfinished training to resume.{finished}")
     return Run.open(Path(out), finished=False)
 
 

@@ -24,6 +24,8 @@ MISTAKES = {
     "train --resume": "no unfinished training",
     "train --out junk.npz/run": "Cannot write",
     "build --max-drop 0.5": "such as 0.5%",
+    "build --format onnx --c-array": "--format tflite",
+    "build --resume": "no unfinished training",
     "export": "edgecnn train",
     "export nowhere.keras": "does not exist",
     "export junk.keras --scale 0..1": "junk.keras",

@@ -1,33 +1,33 @@
 """`shrink`: a smaller model of the same accuracy, as a run folder."""
 
 from pathlib import Path
-from typing import Any
 
-from edgecnn.data import Dataset
+from edgecnn.data import DataOption, with_label_column
 from edgecnn.data.labels import LabelsOption
 from edgecnn.errors import UsageError
 from edgecnn.files import StrPath, check_writable
 from edgecnn.listener import SILENT, Listener
 from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
 from edgecnn.models.opening import open_original
-from edgecnn.models.request import ModelRequest
+from edgecnn.models.request import Channels, ModelHints, ModelOption, ModelRequest
 from edgecnn.models.runs import RUNS, refuse_to_replace_run
 from edgecnn.training.recipes import RECIPES, check_seed
 from edgecnn.training.shrinking.result import ShrinkResult
 
 
 def shrink(
-    model: Any = None,
-    data: StrPath | Dataset | None = None,
+    model: ModelOption | None = None,
+    data: DataOption | None = None,
     out: StrPath | None = None,
     *,
+    label_column: str | None = None,
     max_size: int | None = None,
     max_drop: str = DEFAULT_BUDGET,
     epochs: float | None = None,
     weights: StrPath | None = None,
     seed: int = 0,
     scale: str | None = None,
-    channels: str | None = None,
+    channels: Channels | None = None,
     labels: LabelsOption | None = None,
     image_size: int | None = None,
     allow_code: bool = False,
@@ -44,16 +44,8 @@ def shrink(
     pretrained = RECIPES["mobile"].with_options(epochs=epochs, weights=weights)
     if max_size is not None and max_size < 1:
         raise UsageError(f"--max-size is a number of bytes, and cannot be {max_size}.")
-    request = ModelRequest.find(
-        model,
-        data,
-        listener,
-        scale=scale,
-        channels=channels,
-        labels=labels,
-        image_size=image_size,
-        allow_code=allow_code,
-    )
+    hints = ModelHints(scale, channels, labels, image_size, allow_code)
+    request = ModelRequest.find(model, with_label_column(data, label_column), listener, hints)
     if request.dataset is None:
         raise UsageError("Shrinking needs pictures to learn from, with or without labels. Give them as --data.")
     folder = None if out is None else Path(out)
