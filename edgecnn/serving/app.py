@@ -19,6 +19,7 @@ from edgecnn.serving.decoders import Decoders
 from edgecnn.serving.schemas import MANY_PICTURES, ONE_PICTURE, Answer, Failure, Health
 from edgecnn.serving.upload_limits import UploadLimits
 from edgecnn_runtime import Classifier, PictureError
+from edgecnn_runtime.preprocessing import least_decoded_side
 
 TopK = Annotated[int, Query(ge=1, description="How many labels to rank.")]
 Show = Annotated[bool, Query(description="Include what the model saw.")]
@@ -38,7 +39,8 @@ def create_app(
     app = FastAPIOffline(title="edgecnn", version=version("edgecnn"), redoc_url=None)
     app.add_middleware(UploadLimits, megabytes=max_body_mb, timeout=timeout)
     app.mount("/page", StaticFiles(directory=_PAGE))
-    decoders = Decoders(classifier.card.input_shape, max_megapixels, timeout)
+    least_side = least_decoded_side(classifier.card.input_shape, classifier.card.preprocessing)
+    decoders = Decoders(least_side, max_megapixels, timeout)
 
     async def answer(upload: Upload, top_k: int, show: bool) -> Answer:
         name, content = upload

@@ -9,10 +9,8 @@ from anyio import CapacityLimiter, Lock, Semaphore, move_on_after, to_thread
 from starlette.exceptions import HTTPException
 
 from edgecnn.serving.upload_limits import busy
-from edgecnn_runtime.card import Shape
 from edgecnn_runtime.parallel import default_workers
 from edgecnn_runtime.pictures import decoded_pixels
-from edgecnn_runtime.preprocessing import least_decoded_side
 
 Result = TypeVar("Result")
 
@@ -23,8 +21,8 @@ _SMALL_MEGAPIXELS = 2
 class Decoders:
     """Large pictures take turns at a shared number of megapixels. Small ones have threads of their own."""
 
-    def __init__(self, input_shape: Shape, max_megapixels: int, timeout: float) -> None:
-        self._least_side = least_decoded_side(input_shape)
+    def __init__(self, least_side: int, max_megapixels: int, timeout: float) -> None:
+        self._least_side = least_side
         self._max_megapixels, self._timeout = max_megapixels, timeout
         self._for_small, self._for_large = CapacityLimiter(default_workers()), CapacityLimiter(default_workers())
         self._turn, self._megapixels = Lock(), Semaphore(max_megapixels)

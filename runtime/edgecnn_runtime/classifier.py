@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from edgecnn_runtime.card import read_card
 from edgecnn_runtime.errors import ModelFileError, PictureError
 from edgecnn_runtime.parallel import map_in_order
 from edgecnn_runtime.pictures import Picture
-from edgecnn_runtime.pixels import array_to_image
+from edgecnn_runtime.pixels import array_to_image, from_bgr
 from edgecnn_runtime.preprocessing import find_blanks, prepare
 
 _UINT8 = np.dtype(np.uint8)
@@ -64,8 +65,10 @@ class Classifier:
             )
         return self._backend.run(batch)
 
-    def predict(self, picture: Picture) -> Prediction:
-        """The answer for a path, bytes, a file object, a PIL image or an array."""
+    def predict(self, picture: Picture, *, bgr: bool = False) -> Prediction:
+        """The answer for a path, bytes, a file object, a PIL image or an array. OpenCV's arrays need `bgr`."""
+        if bgr and isinstance(picture, np.ndarray):
+            picture = from_bgr(picture)
         pixels = prepare(picture, self.card.input_shape, self.card.preprocessing, self.card.front_end)
         if find_blanks(pixels[np.newaxis], self.card.preprocessing, self.card.front_end)[0]:
             return Prediction(None, 0.0, {}, pixels, unsure=True)
@@ -74,11 +77,11 @@ class Classifier:
         confidence, probabilities = float(scores[best]), dict(zip(labels, scores.tolist(), strict=True))
         return Prediction(labels[best], confidence, probabilities, pixels, confidence < self.card.unsure_below)
 
-    def predict_many(self, pictures: Iterable[Picture], workers: int = 1) -> Iterator[Prediction]:
+    def predict_many(self, pictures: Iterable[Picture], workers: int = 1, *, bgr: bool = False) -> Iterator[Prediction]:
         """The answers for any iterable, lazily and in order. More `workers` help with large photos."""
         if isinstance(pictures, str | bytes | os.PathLike):
             raise PictureError("predict_many takes several pictures, such as a list. For one, use predict.")
-        return map_in_order(self.predict, pictures, workers)
+        return map_in_order(partial(self.predict, bgr=bgr), pictures, workers)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments

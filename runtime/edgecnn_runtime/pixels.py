@@ -19,6 +19,18 @@ _DEEP_COLOUR = re.compile(r";16[BLN]|'RGB', 65535")
 _LEAST_DEEP_SPAN = 4096
 
 
+def is_plain(array: NDArray[Any]) -> bool:
+    """Whether an array is 8-bit grey or RGB already."""
+    return array.dtype == np.uint8 and array.size > 0 and array.ndim > 1 and array.shape[2:] in ((), (1,), (3,))
+
+
+def from_bgr(array: NDArray[Any]) -> NDArray[Any]:
+    """OpenCV's BGR as a view in RGB, and its BGRA as RGBA. Any other array has no order to change."""
+    if array.shape[2:] == (4,):
+        return np.stack([array[:, :, channel] for channel in (2, 1, 0, 3)], axis=2)
+    return array[:, :, ::-1] if array.shape[2:] == (3,) else array
+
+
 def array_to_image(array: NDArray[Any], any_exposure: bool = False) -> Image.Image:
     """Height x width, with or without a last axis of 1, 3 (RGB) or 4 (RGBA) channels."""
     if array.ndim == 3 and array.shape[2] == 1:

@@ -1,5 +1,6 @@
 """From a picture to a model's input. Training, parity and serving all come through here, so they cannot differ."""
 
+import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -9,9 +10,11 @@ from PIL import Image, ImageOps
 from edgecnn_runtime.card import Preprocessing, Shape
 from edgecnn_runtime.ink import WORKING_SIDE, Character, draw_character, find_character, has_ink, to_grey
 from edgecnn_runtime.pictures import Picture, read_picture
+from edgecnn_runtime.pixels import is_plain
+from edgecnn_runtime.scaling import LEAST_FAST_FACTOR, Box, Source, as_image, scale, size_of
 
-# JPEG's reduced decoding is a coarse filter, so it stops well above the size that is wanted.
-_LEAST_DECODED_SIDE = 256
+# `ink` may zoom in, so it needs more pixels than it works on.
+_INK_SIDE = 2 * WORKING_SIDE
 
 # A character's size as a share of the picture's, outside which it is worth a second look.
 _TOO_SMALL, _TOO_LARGE = 0.25, 0.7
@@ -30,12 +33,14 @@ def prepare_alike(
 ) -> list[NDArray[np.uint8]]:
     """`prepare` for a few pictures of one size and mode, which `ink` takes together in half the time."""
     is_ink = "ink" in (preprocessing, front_end)
-    images = [read_picture(picture, least_decoded_side(shape), any_exposure=is_ink) for picture in pictures]
-    return _METHODS[preprocessing](images, shape)
+    least_side = least_decoded_side(shape, preprocessing)
+    return _METHODS[preprocessing]([_read(picture, least_side, is_ink) for picture in pictures], shape)
 
 
-def least_decoded_side(shape: Shape) -> int:
-    return max(_LEAST_DECODED_SIDE, 2 * max(shape))
+def least_decoded_side(shape: Shape, preprocessing: Preprocessing) -> int:
+    """JPEG's reduced decoding is a coarse filter, so it stops above the size that is wanted."""
+    least = _INK_SIDE if preprocessing in ("ink", "pad") else WORKING_SIDE
+    return max(least, math.ceil(LEAST_FAST_FACTOR * max(shape)))
 
 
 def find_blanks(
@@ -47,36 +52,42 @@ def find_blanks(
     return np.asarray(~inputs.any(axis=(1, 2, 3))) if preprocessing == "ink" else np.zeros(len(inputs), bool)
 
 
-def _resize(
-    images: list[Image.Image], shape: Shape, box: tuple[float, float, float, float] | None = None
-) -> list[NDArray[np.uint8]]:
-    height, width, channels = shape
-    resized = (image.resize((width, height), Image.Resampling.BILINEAR, box, reducing_gap=3.0) for image in images)
-    return [np.array(image.convert("L" if channels == 1 else "RGB")).reshape(shape) for image in resized]
+def _read(picture: Picture, least_side: int, is_ink: bool) -> Source:
+    if isinstance(picture, np.ndarray) and is_plain(picture):
+        return np.atleast_3d(picture)
+    return read_picture(picture, least_side, any_exposure=is_ink)
 
 
-def _pad(images: list[Image.Image], shape: Shape) -> list[NDArray[np.uint8]]:
+def _resize(images: list[Source], shape: Shape, box: Box | None = None) -> list[NDArray[np.uint8]]:
     height, width, channels = shape
-    scale = min(height / images[0].height, width / images[0].width)
-    rows, columns = (max(1, round(length * scale)) for length in images[0].size[::-1])
+    mode = "L" if channels == 1 else "RGB"
+    scaled = (scale(image, (width, height), box) for image in images)
+    return [np.array(image if image.mode == mode else image.convert(mode)).reshape(shape) for image in scaled]
+
+
+def _pad(images: list[Source], shape: Shape) -> list[NDArray[np.uint8]]:
+    (height, width, channels), (across, down) = shape, size_of(images[0])
+    factor = min(height / down, width / across)
+    rows, columns = (max(1, round(length * factor)) for length in (down, across))
     top, left = (height - rows) // 2, (width - columns) // 2
     margins = (top, height - rows - top), (left, width - columns - left), (0, 0)
     return [np.pad(pixels, margins) for pixels in _resize(images, (rows, columns, channels))]
 
 
-def _crop(images: list[Image.Image], shape: Shape) -> list[NDArray[np.uint8]]:
+def _crop(images: list[Source], shape: Shape) -> list[NDArray[np.uint8]]:
     """The largest centred region that has the input's proportions."""
-    (height, width, _), (across, down) = shape, images[0].size
-    scale = min(across / width, down / height)
-    left, top = max(0.0, across - width * scale) / 2, max(0.0, down - height * scale) / 2
+    (height, width, _), (across, down) = shape, size_of(images[0])
+    factor = min(across / width, down / height)
+    left, top = max(0.0, across - width * factor) / 2, max(0.0, down - height * factor) / 2
     return _resize(images, shape, (left, top, across - left, down - top))
 
 
-def _ink(images: list[Image.Image], shape: Shape, may_reframe: bool = True) -> list[NDArray[np.uint8]]:
+def _ink(images: list[Source], shape: Shape, may_reframe: bool = True) -> list[NDArray[np.uint8]]:
     height, width, channels = shape
     pixels = np.concatenate([_working_pixels(image) for image in images])
     characters = find_character(to_grey(pixels))
-    drawn = draw_character(characters, (height, width), np.array(images[0].size[::-1], np.float32).reshape(2, 1, 1))
+    pixel = np.array(size_of(images[0])[::-1], np.float32).reshape(2, 1, 1)
+    drawn = draw_character(characters, (height, width), pixel)
     results = list(np.asarray(np.rint(drawn), np.uint8).repeat(channels, axis=3))
     for number, image in enumerate(images if may_reframe else ()):
         character = Character(*(part[number : number + 1] for part in characters))
@@ -85,28 +96,30 @@ def _ink(images: list[Image.Image], shape: Shape, may_reframe: bool = True) -> l
     return results
 
 
-def _working_pixels(image: Image.Image) -> NDArray[np.float32]:
+def _working_pixels(image: Source) -> NDArray[np.float32]:
+    size = WORKING_SIDE, WORKING_SIDE
     # Bicubic keeps a small picture sharp, but in a photo it would draw faint lines beside the edges of things.
-    method = Image.Resampling.BICUBIC if max(image.size) < WORKING_SIDE else Image.Resampling.BILINEAR
-    working = image.resize((WORKING_SIDE, WORKING_SIDE), method, reducing_gap=2.0)
+    is_small = max(size_of(image)) < WORKING_SIDE
+    working = as_image(image).resize(size, Image.Resampling.BICUBIC) if is_small else scale(image, size)
     return np.asarray(working, np.float32).reshape(1, WORKING_SIDE, WORKING_SIDE, -1)
 
 
-def _reframe(image: Image.Image, pixels: NDArray[np.float32], character: Character) -> Image.Image | None:
+def _reframe(image: Source, pixels: NDArray[np.float32], character: Character) -> Source | None:
     """A better picture of the character, if there is one to be had."""
     if not character.present.item():
         return None
     rows, columns = character.extent.ravel() / WORKING_SIDE
+    width, height = size_of(image)
     if max(rows, columns) > _TOO_LARGE and _is_tight_crop(pixels[0].mean(axis=2)):
         # In a tight crop, strokes that run along an edge are taken for the ground. A margin sets them free.
         ground = np.median(pixels[0][character.ink[0, 0] == character.ink.min()], axis=0)
-        small = image.reduce(max(image.size) // _LEAST_DECODED_SIDE or 1)
+        small = as_image(image).reduce(max(width, height) // _INK_SIDE or 1)
         return ImageOps.expand(small, max(small.size) // 6 + 1, tuple(int(level) for level in ground))
-    if max(rows, columns) < _TOO_SMALL and max(image.size) > WORKING_SIDE:
-        y, x = (character.centre.ravel() / WORKING_SIDE + 0.5) * (image.height, image.width)
-        reach = 1.25 * max(rows * image.height, columns * image.width)
-        return image.crop(
-            (max(x - reach, 0), max(y - reach, 0), min(x + reach, image.width), min(y + reach, image.height))
+    if max(rows, columns) < _TOO_SMALL and max(width, height) > WORKING_SIDE:
+        y, x = (character.centre.ravel() / WORKING_SIDE + 0.5) * (height, width)
+        reach = 1.25 * max(rows * height, columns * width)
+        return as_image(image).crop(
+            (max(x - reach, 0), max(y - reach, 0), min(x + reach, width), min(y + reach, height))
         )
     return None
 
@@ -118,7 +131,7 @@ def _is_tight_crop(grey: NDArray[np.float32]) -> bool:
     return any(side[:_EDGE].any() and side[-_EDGE:].any() for side in (strong, strong.T))
 
 
-_METHODS: dict[Preprocessing, Callable[[list[Image.Image], Shape], list[NDArray[np.uint8]]]] = {
+_METHODS: dict[Preprocessing, Callable[[list[Source], Shape], list[NDArray[np.uint8]]]] = {
     "resize": _resize,
     "crop": _crop,
     "ink": _ink,

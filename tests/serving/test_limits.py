@@ -85,7 +85,7 @@ def test_large_pictures_share_the_limit_and_small_ones_pass_them(monkeypatch):
         return may_end.wait()
 
     async def scenario():
-        decoders = Decoders((28, 28, 1), max_megapixels=10, timeout=0.2)
+        decoders = Decoders(256, max_megapixels=10, timeout=0.2)
         async with anyio.create_task_group() as others:
             try:
                 for _ in range(2):
