@@ -17,6 +17,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+import keras
 import numpy as np
 import stock
 from other_runtimes import DRIVERS, HOME, RUNTIMES
@@ -26,7 +27,6 @@ import edgecnn
 from edgecnn.data import open_data
 from edgecnn.data.split import first_copies
 from edgecnn_converters.conventions import InputConvention
-from edgecnn_converters.loading import load_model
 
 CALIBRATION_IMAGES = 128
 FORMATS = ("tflite", "onnx")
@@ -58,7 +58,8 @@ def time_both_routes(net: Net, folder: Path) -> Row:
 
 def compare_int8(net: Net, folder: Path) -> Row:
     """Accuracy and changed answers. The other quantizers work while ours does."""
-    model, data, convention = load_model(net.model).keras_model, open_data(net.data), InputConvention.parse(net.scale)
+    model = keras.saving.load_model(net.model, compile=False)
+    data, convention = open_data(net.data), InputConvention.parse(net.scale)
     splits = data.train.balanced_sample(CALIBRATION_IMAGES), data.test
     calibration, test = (convention.apply(split.pixels(model.input_shape[1:])) for split in splits)
     np.save(folder / "calibration.npy", calibration)

@@ -21,6 +21,7 @@ from edgecnn.data import open_data
 from edgecnn.listener import SILENT
 from edgecnn.models.opening import open_original
 from edgecnn.models.request import ModelRequest
+from edgecnn_converters.loading import load_model
 
 SIZES = (100, 300, 2_000)
 NEW_VERSION_IMAGES, NEW_VERSION_BUDGET = 500, 0.05
@@ -47,10 +48,13 @@ def record(model: str, data: str, folder: Path) -> Path:
     if (path := folder / "outputs.npz").exists():
         return path
     (check,) = edgecnn.export(model, "tflite", quantize="int8-weights", input="tensor", data=data, out=folder).exports
-    export, request = check.predictions, ModelRequest.find(model, data, SILENT)
-    original = open_original(request, None, SILENT)
+    import keras
+
+    request = ModelRequest.find(model, data, SILENT)
+    export, net = check.predictions, keras.saving.load_model(request.model, compile=False)
+    original = open_original(request, None, SILENT, load_model(net))
     exact = replace(export, probabilities=original.predict(export.images))
-    kernels = [(weight, weight.numpy()) for weight in original.loaded.keras_model.weights if weight.ndim > 1]
+    kernels = [(weight, weight.numpy()) for weight in net.weights if weight.ndim > 1]
     for bits in range(7, 1, -1):
         for weight, values in kernels:
             step = np.abs(values).max(axis=tuple(range(values.ndim - 1))) / (2 ** (bits - 1) - 1) + 1e-30

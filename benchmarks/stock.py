@@ -25,7 +25,6 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from edgecnn.data import open_data  # noqa: E402
 from edgecnn_converters.conventions import InputConvention  # noqa: E402
-from edgecnn_converters.loading import load_model  # noqa: E402
 from edgecnn_converters.tflite.flatbuffer import pack  # noqa: E402
 
 Run = Callable[[np.ndarray], np.ndarray]
@@ -129,7 +128,7 @@ def whole_route(
     model_file: Path, data: str, scale: str, folder: Path, calibration_images: int
 ) -> dict[str, np.ndarray]:
     """Both int8 files, and the answers on the test images that tell their accuracy and the model's."""
-    model, dataset = load_model(model_file).keras_model, open_data(data)
+    model, dataset = keras.saving.load_model(model_file, compile=False), open_data(data)
     splits = dataset.train.balanced_sample(calibration_images), dataset.test
     calibration, test = (InputConvention.parse(scale).apply(split.pixels(model.input_shape[1:])) for split in splits)
     tflite = to_int8_tflite(model, calibration, folder / "stock.tflite")

@@ -17,11 +17,12 @@ from typer.testing import CliRunner
 from edgecnn.cli import app
 from edgecnn.data.arrays import split_of
 from edgecnn.metrics.predictions import Predictions
+from edgecnn.models.original import Original
 from edgecnn_converters.conventions import InputConvention
+from edgecnn_converters.formats import CONVERTERS
 from edgecnn_converters.loading import load_model
-from edgecnn_converters.source import SourceModel, find_io_spec
+from edgecnn_converters.source import find_io_spec
 from edgecnn_runtime import Classifier
-from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.pixels import array_to_image
 
 ROOT = Path(__file__).parents[1]
@@ -43,8 +44,12 @@ def json_of(*arguments, exit_code=0):
 def source_of(model, scale="0..1", labels=None):
     loaded = load_model(model)
     io = find_io_spec(loaded, None)
-    card = ModelCard(labels or tuple(map(str, range(io.classes))), io.shape, source=loaded.fingerprint)
-    return SourceModel(loaded, io, InputConvention.parse(scale), card)
+    labels = labels or tuple(map(str, range(io.classes)))
+    return Original(name=loaded.name, io=io, conventions=(InputConvention.parse(scale),), labels=labels, loaded=loaded)
+
+
+def file_of(format, source, plan, calibration=None):
+    return CONVERTERS[format](source, calibration).convert(plan, source.card)
 
 
 def predictions_of(probabilities, truth=None, labels=None):

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.fused.front_end import flat_when_blank, with_front_end
-from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.fused.hard_swishes import spell_out_hard_swishes
 from edgecnn_converters.fused.islands import Converted
 from edgecnn_converters.fused.ops import FusedGraph
@@ -20,13 +19,20 @@ from edgecnn_converters.graph.ir import Graph, layer_path
 from edgecnn_converters.photo_card import photo_card
 from edgecnn_converters.quantization.quantizer import Quantizer
 from edgecnn_converters.quantization.rounding import WeightScheme
-from edgecnn_converters.source import SourceModel
 from edgecnn_runtime.backends import open_backend
 from edgecnn_runtime.card import Format, ModelCard, seal
 from edgecnn_runtime.errors import first_line
 from edgecnn_runtime.precision import INT8_WEIGHTS, Precision
 
 Activations = Mapping[str, NDArray[Any]]
+
+
+class Source(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def fused(self) -> FusedGraph: ...
 
 
 @dataclass(frozen=True)
@@ -49,17 +55,15 @@ class Converter(ABC):
     """What this format's kernels are quickest with in a first convolution, by its number of input channels."""
 
     def __init__(
-        self, source: SourceModel, calibration: Quantizer | NDArray[np.uint8] | None = None, for_micro: bool = False
+        self, source: Source, calibration: Quantizer | NDArray[np.uint8] | None = None, for_micro: bool = False
     ) -> None:
-        self.source, self._for_micro = source, for_micro
-        self.quantizer = (
-            calibration if isinstance(calibration, Quantizer) else Quantizer(fuse(source.graph), calibration)
-        )
+        self._name, self._for_micro = source.name, for_micro
+        self.quantizer = calibration if isinstance(calibration, Quantizer) else Quantizer(source.fused, calibration)
         self._islands: dict[Graph, Converted[Any]] = {}
 
-    def convert(self, plan: Plan, front_end: Graph | None = None) -> bytes:
+    def convert(self, plan: Plan, card: ModelCard, front_end: Graph | None = None) -> bytes:
         """A finished file. With a `front_end`, it takes what that takes, and has it inside in float."""
-        card, graph = replace(self.source.card, quantization=plan.precision.name), self._graph(plan).copy()
+        card, graph = replace(card, quantization=plan.precision.name), self._graph(plan).copy()
         spell_out_hard_swishes(graph)
         # A microcontroller has no idle lanes to fill, so it would pay for each zero in a thickened kernel.
         thicken_thin_convolutions(graph, {} if self._for_micro else self.pixels_at_once)
@@ -72,10 +76,10 @@ class Converter(ABC):
         try:
             open_backend(content).run(np.zeros((1, *card.input_shape), np.uint8))
         except Exception as error:  # The runtimes' errors share no base class.
-            rare = dict.fromkeys(layer_path(op.setting.output.name) for op in graph.ops() if op.kind == "tensorflow")
+            rare = dict.fromkeys(layer_path(op.island.output.name) for op in graph.ops() if op.island)
             where = f", probably at or before {', '.join(map(repr, rare))}" if any(rare) else ""
             raise ConversionError(
-                f"The {plan.precision.title} .{self.format} file that edgecnn made of {self.source.loaded.name} does "
+                f"The {plan.precision.title} .{self.format} file that edgecnn made of {self._name} does "
                 f"not run ({first_line(error.__cause__ or error)}). The fault is in edgecnn's conversion{where}."
             ) from error
         return content

@@ -60,7 +60,7 @@ def inspect(
 def _inspect_source(model: ModelOption | None, hints: ModelHints, listener: Listener) -> Inspection:
     request = ModelRequest.find(model, None, listener, hints, needs_data=False)
     # The scaling would only change the values of weights, which are not shown.
-    source = open_original(replace(request, conventions=(RAW_PIXELS,)), None, listener).source
+    source = open_original(replace(request, conventions=(RAW_PIXELS,)), None, listener)
     from edgecnn_converters.graph.ir import layer_name
 
     loaded, nodes = source.loaded, source.graph.nodes()

@@ -16,6 +16,7 @@ from edgecnn.parity.checks import is_likely_to_pass
 from edgecnn.parity.comparison import Comparison
 from edgecnn_converters.converter import Converter, Plan
 from edgecnn_converters.quantization.quantizer import Quantizer
+from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.precision import INT8
 
 _NOISIEST_TRIED = 12
@@ -28,6 +29,7 @@ _PICTURES_FOR_HALF_THE_BUDGET = 60
 @dataclass(frozen=True)
 class Int8Search:
     converter: Converter
+    card: ModelCard
     validation: Predictions
     noise_floor: float
     test_images: int
@@ -46,7 +48,9 @@ class Int8Search:
         if len(hopeful) == 1:
             return Plan(INT8, hopeful[0])
         first = Plan(INT8, hopeful[0])
-        outputs = ExportedFile.load("candidate", self.converter.convert(first)).predict(self.validation.images)
+        outputs = ExportedFile.load("candidate", self.converter.convert(first, self.card)).predict(
+            self.validation.images
+        )
         if self._is_likely_to_pass(outputs):
             return first
         underestimate = _logit_noise(self.validation.probabilities, outputs) / (noises[hopeful[0]] + 1e-9)

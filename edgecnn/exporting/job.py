@@ -20,7 +20,6 @@ from edgecnn.parity.reference import Reference
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.formats import CONVERTERS
-from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.graph.ir import Graph
 from edgecnn_converters.graph.photo import trace_front_end
 from edgecnn_converters.quantization.quantizer import Quantizer
@@ -42,12 +41,11 @@ class ExportJob:
         self._original, self._splits, self._reference, self._listener = original, splits, reference, listener
         self._micro_format = "tflite" if for_micro else None
         images = original.read(splits.train.balanced_sample(self._count(_CALIBRATION_IMAGES))) if splits else None
-        self._quantizer = Quantizer(fuse(original.source.graph), images)
-        source = original.source
+        self._quantizer, self._card = Quantizer(original.fused, images), original.card
         if splits and not original.unsure_below:
-            source = source.with_card(replace(source.card, unsure_below=self._choose_threshold()))
+            self._card = replace(self._card, unsure_below=self._choose_threshold())
         self._converters = {
-            format: converter(source, self._quantizer, for_micro=format == self._micro_format)
+            format: converter(original, self._quantizer, for_micro=format == self._micro_format)
             for format, converter in CONVERTERS.items()
         }
         self._int8_plans: dict[Format, Plan | str] = {}
@@ -58,7 +56,8 @@ class ExportJob:
         if for_micro and quantize == "auto":
             # Float takes four times the flash and the arena, so it is no fallback. Without data, it is all there is.
             precisions = [FLOAT if self._reference.synthetic else INT8]
-        convert = partial(self._converters[format].convert, front_end=self._front_end if input == "photo" else None)
+        front_end = self._front_end if input == "photo" else None
+        convert = partial(self._converters[format].convert, card=self._card, front_end=front_end)
 
         def plan_for(precision: Precision) -> Plan | str:
             if precision == INT8 and quantize == "auto" and not for_micro:
@@ -95,7 +94,9 @@ class ExportJob:
                 f"Proving it takes at least {least_images(budget):,} test images, and there are {test_images:,}. "
                 "--quantize int8 ships it unproven."
             )
-        search = Int8Search(self._converters[format], self._validation, floor, test_images, budget, _MOST_FLOAT_SHARE)
+        search = Int8Search(
+            self._converters[format], self._card, self._validation, floor, test_images, budget, _MOST_FLOAT_SHARE
+        )
         return search.best_plan() or f"{describe_noise(self._quantizer)} In simulation, that is too much to pass."
 
     def _choose_threshold(self) -> float:

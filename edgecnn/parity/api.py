@@ -142,5 +142,5 @@ def _check_alike(
         listener.working(f"Checking {file.path}")
         checks[file] = check_file(file, reference, budget)
         if layers and not file.takes_photos:
-            checks[file] = with_layers(checks[file], file, original.source, reference.tensor)
+            checks[file] = with_layers(checks[file], file, original, reference.tensor)
     return checks, reference.held_out

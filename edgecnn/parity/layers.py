@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.model_files import ModelFile
+from edgecnn.models.original import Original
 from edgecnn.parity.results import Check, LayerError
 from edgecnn_converters.formats import CONVERTERS
 from edgecnn_converters.quantization.simulation import stored_results
-from edgecnn_converters.source import SourceModel
 
 _IMAGES = 8
 # Honest int8 stays well under this share of a layer's spread, even deep in a net.
 _DEPARTURE = 0.25
 
 
-def with_layers(check: Check, file: ModelFile, source: SourceModel, cases: Predictions) -> Check:
+def with_layers(check: Check, file: ModelFile, source: Original, cases: Predictions) -> Check:
     furthest_first = np.argsort(
         -np.abs(check.predictions.probabilities - cases.probabilities).max(axis=1), kind="stable"
     )
@@ -35,7 +35,7 @@ def with_layers(check: Check, file: ModelFile, source: SourceModel, cases: Predi
 
     # Our int8 gives each channel a scale of its own, which the next layer undoes.
     rescaled = bool(file.card and file.precision.integer_arithmetic)
-    *inner, (last, probabilities) = stored_results(source.graph, images)
+    *inner, (last, probabilities) = stored_results(source.fused, images)
     errors = [LayerError(layer, _error(values, tensors, rescaled)) for layer, values in inner]
     errors.append(LayerError(last, _error(probabilities, tensors, rescaled=False)))
     # A layer without a close tensor may just have been fused away, so the departure is after the last that has one.

@@ -57,7 +57,7 @@ def record_reference(
         name=original.name,
         convention=original.convention,
         preprocessing=original.preprocessing,
-        noise_floor=distance(*simulate_int8(original.source.graph, tensor.images[sample])),
+        noise_floor=distance(*simulate_int8(original.fused, tensor.images[sample])),
         tensor=tensor,
         tensor_others=original.answer(others) if others else None,
         tensor_strangers=replace(original, preprocessing="resize").answer(strangers(shape)),

@@ -30,7 +30,7 @@ from edgecnn_converters.summary import Tensor
 from edgecnn_converters.tflite.flatbuffer import TensorType, unpack
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.precision import FLOAT, FP16, INT8, PRECISIONS
-from specimens import ROOT, source_of, with_random_weights
+from specimens import ROOT, file_of, source_of, with_random_weights
 
 
 def residual(x):
@@ -110,7 +110,7 @@ def test_any_model_takes_uint8_nhwc_and_gives_its_probabilities(kind, format):
     pictures, batch = synthetic_pictures(shape, 40), 1 if format == "tflite" else None
     converter = CONVERTERS[format](source, pictures)
     for quantization, tolerance in (("none", 1e-5), ("fp16", 2e-3), ("int8-weights", 2e-2), ("int8", 4e-2)):
-        content = converter.convert(Plan(PRECISIONS[quantization]))
+        content = converter.convert(Plan(PRECISIONS[quantization]), source.card)
         assert summarize(content).inputs == (Tensor("image", "uint8", (batch, *shape)),)
         assert summarize(content).outputs == (Tensor("probabilities", "float32", (batch, classes)),)
         np.testing.assert_allclose(Classifier(content).run(pictures), source.predict(pictures), atol=tolerance)
@@ -121,8 +121,8 @@ def test_any_model_takes_uint8_nhwc_and_gives_its_probabilities(kind, format):
 @pytest.mark.parametrize("kind", ["branches", "mobile", "dense block", "channels first", "gated"])
 def test_int8_tflite_is_integer_from_the_pixels_to_the_logits(kind):
     _, shape, _, _ = KINDS[kind]
-    converter = CONVERTERS["tflite"](source_of_kind(kind, "124,116,104/58,57,57"), synthetic_pictures(shape, 8))
-    graph = unpack(converter.convert(Plan(INT8))).subgraphs[0]
+    source = source_of_kind(kind, "124,116,104/58,57,57")
+    graph = unpack(file_of("tflite", source, Plan(INT8), synthetic_pictures(shape, 8))).subgraphs[0]
     floats = [tensor for tensor in graph.tensors if tensor.type == TensorType.FLOAT32]
     assert {int(np.prod(tensor.shape)) for tensor in floats} == {3}
 
@@ -132,7 +132,7 @@ def test_float_onnx_has_uint8_only_where_tensorrt_allows_it(precision):
     """As the file's input, with a Cast right after it. The photo front end must round its pixels without it."""
     source = source_of_kind("gated, grey", "-1..1")
     for front_end in (None, trace_front_end(source.card)):
-        model = onnx.load_from_string(CONVERTERS["onnx"](source).convert(Plan(precision), front_end))
+        model = onnx.load_from_string(CONVERTERS["onnx"](source).convert(Plan(precision), source.card, front_end))
         graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
         assert [node.op_type for node in graph.node if "image" in node.input] == ["Cast"]
         types = {info.type.tensor_type.elem_type for info in graph.value_info}
@@ -142,7 +142,7 @@ def test_float_onnx_has_uint8_only_where_tensorrt_allows_it(precision):
 def test_a_hard_swish_is_one_op_in_both_formats():
     source = source_of_kind("mobile", "0..1")
     for format, op in (("tflite", "HARD_SWISH"), ("onnx", "HardSwish")):
-        summary = summarize(CONVERTERS[format](source).convert(Plan(FLOAT)))
+        summary = summarize(file_of(format, source, Plan(FLOAT)))
         assert [use.count for use in summary.ops if use.name == op] == [1]
         assert len(summary.layers) == 6
 
@@ -154,7 +154,7 @@ def test_an_int8_hard_swish_runs_in_xnnpack_and_keeps_both_of_its_bends(monkeypa
     layer.set_weights([np.full((1, 1, 1, 1), 10), np.full(1, -4)])
     head.set_weights([np.array([[0.5, -0.5]]), np.zeros(2)])
     pixels = np.arange(256, dtype=np.uint8).reshape(-1, 1, 1, 1)
-    content = CONVERTERS["tflite"](source_of(model, "0..1"), pixels).convert(Plan(INT8))
+    content = file_of("tflite", source_of(model, "0..1"), Plan(INT8), pixels)
     assert {"ADD", "MUL"} == {use.name for use in summarize(content).ops} & {"ADD", "MUL", "HARD_SWISH"}
     inputs = pixels.ravel() / 25.5 - 4
     log_odds = -np.diff(np.log(Classifier(content).run(pixels))).ravel()
@@ -180,8 +180,8 @@ def test_the_precision_of_another_tools_file_goes_by_its_arithmetic(tmp_path):
 
 @pytest.mark.parametrize("format", CONVERTERS)
 def test_the_same_inputs_give_the_same_file(stripes, format):
-    first, second = (CONVERTERS[format](source_of(stripes.path), stripes.calibration) for _ in range(2))
-    assert first.convert(Plan(INT8)) == second.convert(Plan(INT8))
+    first, second = (file_of(format, source_of(stripes.path), Plan(INT8), stripes.calibration) for _ in range(2))
+    assert first == second
 
 
 def test_the_photo_front_end_repeats_to_the_byte_in_other_processes():
@@ -192,8 +192,8 @@ def test_the_photo_front_end_repeats_to_the_byte_in_other_processes():
         "from edgecnn_converters.graph.photo import trace_front_end; from edgecnn_runtime.precision import FLOAT;"
         "net = keras.Sequential([keras.Input((784,)), keras.layers.Dense(2, kernel_initializer='ones')]);"
         "source = specimens.source_of(net); card = replace(source.card, source='', preprocessing='ink');"
-        "source, front_end = replace(source, card=card), trace_front_end(card);"
-        "print(hashlib.sha256(CONVERTERS['onnx'](source).convert(Plan(FLOAT), front_end)).hexdigest())"
+        "front_end = trace_front_end(card);"
+        "print(hashlib.sha256(CONVERTERS['onnx'](source).convert(Plan(FLOAT), card, front_end)).hexdigest())"
     )
     environments = (os.environ | {"PYTHONHASHSEED": seed} for seed in "12")
     command = [sys.executable, "-c", program]
@@ -204,8 +204,8 @@ def test_the_photo_front_end_repeats_to_the_byte_in_other_processes():
 
 @pytest.mark.parametrize("format", CONVERTERS)
 def test_a_plan_keeps_just_the_layer_that_it_names_in_float(stripes, format):
-    converter = CONVERTERS[format](source_of(stripes.path), stripes.calibration)
-    content = converter.convert(Plan(INT8, float_layers=frozenset([stripes.model.layers[2].name])))
+    plan = Plan(INT8, float_layers=frozenset([stripes.model.layers[2].name]))
+    content = file_of(format, source_of(stripes.path), plan, stripes.calibration)
     assert [layer.precision for layer in summarize(content).layers] == ["int8", "float32", "int8"]
 
 
@@ -214,7 +214,7 @@ def test_an_op_that_a_format_lacks_names_its_layer(format):
     odd = layers.Lambda(lambda x: x * keras.ops.slogdet(x[..., 0])[0][:, None, None, None], name="odd_one")
     model = keras.Sequential([keras.Input((4, 4, 1)), odd, layers.Flatten(), layers.Dense(2)])
     with pytest.raises(ConversionError, match="odd_one"):
-        CONVERTERS[format](source_of(model)).convert(Plan(FLOAT))
+        file_of(format, source_of(model), Plan(FLOAT))
 
 
 def test_int8_onnx_stays_on_integer_kernels_that_cannot_saturate(digit_exports, tmp_path):
@@ -254,5 +254,4 @@ def test_the_default_recipe_fits_its_size_limits(digit_exports):
 def test_the_tiny_recipe_fits_into_11_and_a_half_kb_of_onnx():
     net = build_net(RECIPES["tiny"], Task((28, 28, 1), 10, strokes=True))
     net.set_weights([np.random.default_rng(0).uniform(0.01, 0.1, weights.shape) for weights in net.get_weights()])
-    converter = CONVERTERS["onnx"](source_of(net, "0..255"), synthetic_pictures((28, 28, 1), 4))
-    assert len(converter.convert(Plan(INT8))) <= 11_500
+    assert len(file_of("onnx", source_of(net, "0..255"), Plan(INT8), synthetic_pictures((28, 28, 1), 4))) <= 11_500

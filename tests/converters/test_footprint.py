@@ -19,7 +19,7 @@ needs_micro = pytest.mark.skipif(not has_micro(), reason="tflite-micro is not in
 def file_of(kind, precision):
     source = source_of_kind(kind, "-1..1")
     pictures = synthetic_pictures(source.card.input_shape, 8)
-    return CONVERTERS["tflite"](source, pictures, for_micro=True).convert(Plan(precision)), pictures
+    return CONVERTERS["tflite"](source, pictures, for_micro=True).convert(Plan(precision), source.card), pictures
 
 
 @needs_micro

@@ -16,7 +16,7 @@ from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.loading import load_model
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.precision import FLOAT, INT8
-from specimens import source_of, with_random_weights
+from specimens import file_of, source_of, with_random_weights
 
 PICTURES = synthetic_pictures((6, 6, 3), 5)
 BATCH = np.float32(PICTURES / 255)
@@ -33,7 +33,7 @@ def assert_exports(model, expected):
     source = source_of(model)
     np.testing.assert_allclose(source.predict(PICTURES), expected, atol=1e-5)
     for converter in CONVERTERS.values():
-        content = converter(source).convert(Plan(FLOAT))
+        content = converter(source).convert(Plan(FLOAT), source.card)
         np.testing.assert_allclose(Classifier(content).run(PICTURES), expected, atol=1e-5)
     return [node.op for node in source.graph.nodes()]
 
@@ -111,7 +111,7 @@ def test_quantization_aware_saved_model_exports_as_int8_with_its_learnt_ranges(t
     rows, kernel = save_function(tmp_path, lambda rows, module: trained(rows, module.kernel))
     source = source_of(tmp_path)
     assert [node.op for node in source.graph.nodes()].count("FakeQuantWithMinMaxVars") == roundings
-    content = CONVERTERS["tflite"](source, PICTURES).convert(Plan(INT8))
+    content = file_of("tflite", source, Plan(INT8), PICTURES)
     grids = [tensor["quantization"] for tensor in Interpreter(model_content=content).get_tensor_details()]
     assert (pytest.approx(0.01), 100 - 128) in grids
     np.testing.assert_allclose(Classifier(content).run(PICTURES), tf.nn.softmax(trained(rows, kernel)), atol=3e-3)

@@ -21,7 +21,7 @@ def source_with(layer, size):
 def assert_same_answers(source):
     noise = np.random.default_rng(0).integers(0, 256, (3, *source.io.shape), np.uint8)
     for converter in CONVERTERS.values():
-        answers = Classifier(converter(source).convert(Plan(FLOAT))).run(noise)
+        answers = Classifier(converter(source).convert(Plan(FLOAT), source.card)).run(noise)
         np.testing.assert_allclose(answers, source.predict(noise), atol=2e-5)
 
 

@@ -16,7 +16,6 @@ from converters.test_photo_file import hard_pictures
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.formats import CONVERTERS
-from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.precision import INT8, PRECISIONS
@@ -51,12 +50,12 @@ def test_another_runtime_gives_the_hosts_answers(digit_exports, name, file):
 @functools.cache
 def converter_of(kind, scale, format):
     source = source_of_kind(kind, scale)
-    return CONVERTERS[format](source, synthetic_pictures(source.card.input_shape, 20))
+    return CONVERTERS[format](source, synthetic_pictures(source.card.input_shape, 20)), source.card
 
 
 def written(folder, kind, scale, format, plan):
-    converter = converter_of(kind, scale, format)
-    (file := folder / f"model.{format}").write_bytes(converter.convert(plan))
+    converter, card = converter_of(kind, scale, format)
+    (file := folder / f"model.{format}").write_bytes(converter.convert(plan, card))
     return file, converter.quantizer.images
 
 
@@ -86,7 +85,7 @@ def test_any_int8_onnx_file_gives_the_hosts_probabilities(tmp_path, name, kind, 
 @pytest.mark.parametrize("name", OPENCV)
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_opencv_runs_float_layers_in_any_precision(tmp_path, name, precision):
-    second = fuse(source_of_kind("gated", "-1..1").graph).layers()[1].name
+    second = source_of_kind("gated", "-1..1").fused.layers()[1].name
     plan = Plan(PRECISIONS[precision], frozenset([second]))
     assert_same_probabilities(name, *written(tmp_path, "gated", "-1..1", "onnx", plan))
 

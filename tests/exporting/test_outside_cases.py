@@ -9,10 +9,9 @@ import edgecnn
 from edgecnn.data import open_data
 from edgecnn.errors import DataError
 from edgecnn_converters.converter import Plan
-from edgecnn_converters.formats import CONVERTERS
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.precision import FP16
-from specimens import source_of
+from specimens import file_of, source_of
 
 FASHION_NAMES = ("T-shirt", "Trouser", "Pullover", "Dress", "Coat", "Sandal", "Shirt", "Sneaker", "Bag", "Ankle boot")
 
@@ -90,5 +89,5 @@ def test_a_planted_fault_fails_on_150_photos(mobilenet, tmp_path, fault):
     before, after = (layers.Lambda(step) if step else layers.Identity() for step in MOBILENET_FAULTS[fault])
     labels = result.exports[0].predictions.labels
     source = source_of(keras.Sequential([keras.Input((224, 224, 3)), before, model, after]), "-1..1", labels)
-    (tmp_path / "model.onnx").write_bytes(CONVERTERS["onnx"](source).convert(Plan(FP16)))
+    (tmp_path / "model.onnx").write_bytes(file_of("onnx", source, Plan(FP16)))
     assert edgecnn.check_parity(tmp_path / "model.onnx", reference=reference).verdict == "fail"

@@ -1,7 +1,5 @@
 """The gate fails each fault, in both formats, with a card that claims all is well and with no card at all."""
 
-from dataclasses import replace
-
 import keras
 import numpy as np
 import pytest
@@ -19,10 +17,10 @@ def wrapped(model, before=lambda x: x, after=lambda x: x):
     return keras.Sequential([keras.Input((12, 12, 3)), layers.Lambda(before), model, layers.Lambda(after)])
 
 
-def files_of(source, calibration, quantization, folder):
+def files_of(source, card, calibration, quantization, folder):
     paths = []
     for format, converter in CONVERTERS.items():
-        content = converter(source, calibration).convert(Plan(PRECISIONS[quantization]))
+        content = converter(source, calibration).convert(Plan(PRECISIONS[quantization]), card)
         paths += [folder / f"carded.{format}", folder / f"bare.{format}"]
         paths[-2].write_bytes(content)
         paths[-1].write_bytes(content.replace(b"edgecnn_card", b"someone_else"))
@@ -42,9 +40,8 @@ def reference(stripes, tmp_path_factory):
 
 
 def checks_of(model, honest, stripes, reference, folder, quantization="int8"):
-    source = replace(source_of(model), card=honest.card)
     return edgecnn.check_parity(
-        files_of(source, stripes.calibration, quantization, folder), reference=reference
+        files_of(source_of(model), honest.card, stripes.calibration, quantization, folder), reference=reference
     ).exports
 
 
@@ -83,8 +80,8 @@ def test_augmentation_left_on_fails_though_it_costs_no_accuracy(honest, stripes,
 
 
 def test_another_training_run_of_the_same_accuracy_fails(honest, stripes, reference, tmp_path):
-    source = replace(source_of(train_on_stripes(seed=1)), card=honest.card)
-    files = files_of(source, stripes.calibration, "int8", tmp_path)
+    source = source_of(train_on_stripes(seed=1))
+    files = files_of(source, honest.card, stripes.calibration, "int8", tmp_path)
     assert {check.verdict for check in edgecnn.check_parity(files, reference=reference).exports} == {"fail"}
     result = edgecnn.check_parity(files, reference=reference, max_drop="5%")
     assert [(check.verdict, check.drop_upper_bound < 0.05) for check in result.exports] == [("fail", True)] * 4
@@ -93,7 +90,8 @@ def test_another_training_run_of_the_same_accuracy_fails(honest, stripes, refere
 def test_calibration_on_noise_fails(digit_run, digit_exports, tmp_path):
     """The usual slip: random values of up to 1, for a model that takes 0..255."""
     noise = np.random.default_rng(0).integers(0, 2, (100, 28, 28, 1), np.uint8)
-    files = files_of(source_of(digit_run.model_path, "0..255"), noise, "int8", tmp_path)
+    source = source_of(digit_run.model_path, "0..255")
+    files = files_of(source, source.card, noise, "int8", tmp_path)
     result = edgecnn.check_parity(files, reference=digit_exports / "parity/reference.npz")
     assert [check.verdict for check in result.exports] == ["fail"] * 4
 
@@ -109,7 +107,7 @@ def test_a_failure_names_the_pictures_the_classes_and_the_layer(honest, stripes,
     weights = stripes.model.get_weights()
     weights[2] = weights[2][:, :, ::-1]
     broken.set_weights(weights)
-    files = files_of(replace(source_of(broken), card=honest.card), stripes.calibration, "int8", tmp_path)
+    files = files_of(source_of(broken), honest.card, stripes.calibration, "int8", tmp_path)
     truth = open_data(stripes.data).test.labels
     for check in edgecnn.check_parity(files, stripes.path, stripes.data, layers=True).exports:
         assert check.departs_at == stripes.model.layers[2].name

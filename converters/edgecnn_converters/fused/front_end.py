@@ -11,7 +11,7 @@ def with_front_end(graph: FusedGraph, front_end: Graph) -> FusedGraph:
     graph = graph.copy()
     photo, image = Op("image", [], front_end.input_shape, grid=PIXELS), graph.ops()[0]
     island = Island(front_end, (front_end.image,), front_end.output)
-    prepared = Op("tensorflow", [Op("dequantize", [photo], photo.shape)], image.shape, setting=island)
+    prepared = Op("tensorflow", [Op("dequantize", [photo], photo.shape)], image.shape, island=island)
     image.become(Op("quantize", [prepared], image.shape, grid=PIXELS))
     return graph
 

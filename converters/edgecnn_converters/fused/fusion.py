@@ -50,7 +50,7 @@ def _island(node: Node, graph: Graph, ops: dict[Node, Op]) -> Op:
     shores = {source for source, op in ops.items() if op.kind != "tensorflow"}
     inputs = tuple(source for source in in_order(node, stop_at=shores) if source in shores)
     island = Island(graph, inputs, node)
-    return Op("tensorflow", [ops[source] for source in inputs], _shape(node), layer_name(node.name), setting=island)
+    return Op("tensorflow", [ops[source] for source in inputs], _shape(node), layer_name(node.name), island=island)
 
 
 def _native(node: Node, ops: dict[Node, Op]) -> Op | None:
@@ -83,7 +83,7 @@ def _native(node: Node, ops: dict[Node, Op]) -> Op | None:
         case "Relu" | "Relu6":
             return op("clamp", clamp=RELU if node.op == "Relu" else RELU6)
         case "LeakyRelu":
-            return op("leaky_relu", setting=node.setting("alpha"))
+            return op("leaky_relu", slope=node.setting("alpha"))
         case "Softmax" if len(shape) == 1:
             return op("softmax")
         case "Add" | "AddV2" | "Mul" if len(inputs) == 2 and len(inputs[1].shape) == len(source.shape) <= 3:
@@ -97,11 +97,11 @@ def _native(node: Node, ops: dict[Node, Op]) -> Op | None:
         case "Mean" if is_picture and values and sorted(values[0].ravel() % 4) == [1, 2]:
             return op("mean")
         case "ConcatV2" if len(values) == 1 and (axis := int(values[0]) % len(node.shape)):
-            return op("concat", setting=axis - 1)
+            return op("concat", axis=axis - 1)
         case "Pad" if is_picture and values and not values[0][0].any():
-            return op("pad", setting=tuple(map(tuple, values[0][1:].tolist())))
+            return op("pad", widths=tuple(map(tuple, values[0][1:].tolist())))
         case "Transpose" if values and values[0][0] == 0 and len(shape) <= 3:
-            return op("transpose", setting=tuple((values[0][1:] - 1).tolist()))
+            return op("transpose", order=tuple((values[0][1:] - 1).tolist()))
         case "FakeQuantWithMinMaxArgs" | "FakeQuantWithMinMaxVars" if len(inputs) == 1:
             if node.setting("num_bits", 8) == 8 and not node.setting("narrow_range"):
                 low, high = map(float, values or (node.setting("min"), node.setting("max")))
@@ -130,6 +130,6 @@ def _merge_neighbours(graph: FusedGraph) -> None:
             op.become(replace(source, bias=source.bias + op.bias))
         elif op.kind == "clamp" and source.kind in _TAKES_A_CLAMP and takes_more:
             op.become(replace(source, clamp=op.clamp))
-        elif op.kind == "conv" and source.kind == "pad" and not any(source.setting[2]):
-            (top, bottom), (left, right) = np.add(op.window.padding, source.setting[:2]).tolist()
+        elif op.kind == "conv" and source.kind == "pad" and not any(source.widths[2]):
+            (top, bottom), (left, right) = np.add(op.window.padding, source.widths[:2]).tolist()
             op.inputs, op.window = list(source.inputs), replace(op.window, padding=((top, bottom), (left, right)))

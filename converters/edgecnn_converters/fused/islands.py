@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from edgecnn_converters.fused.ops import FusedGraph, Island
+from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.graph.ir import Graph, Node
 
 Model = TypeVar("Model")
@@ -20,7 +20,7 @@ def convert_islands(
     graph: FusedGraph, batch: int | None, convert: Callable[[Any], Model], known: dict[Graph, Converted[Model]]
 ) -> None:
     """Adds to `known`, which serves every precision, since islands stay float."""
-    islands: list[Island] = [op.setting for op in graph.ops() if op.kind == "tensorflow"]
+    islands = [op.island for op in graph.ops() if op.island]
     for traced in dict.fromkeys(island.graph for island in islands if island.graph not in known):
         own = [island for island in islands if island.graph is traced]
         inputs = list(dict.fromkeys(node for island in own for node in island.inputs))

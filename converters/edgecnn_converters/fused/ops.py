@@ -110,8 +110,15 @@ class Op:
     bias: NDArray[np.float32] | None = None
     window: Window = field(default_factory=Window)
     clamp: Range = UNBOUNDED
-    setting: Any = None
-    """A concat's axis, a pad's widths, a transpose's order, a leaky ReLU's slope, or an `Island`."""
+    axis: int = 0
+    """Of a concat. Like `widths` and `order`, it leaves out the batch."""
+    widths: tuple[tuple[int, int], ...] = ()
+    """What a pad adds before and after each axis."""
+    order: tuple[int, ...] = ()
+    """Of a transpose."""
+    slope: float = 0.0
+    """Of a leaky ReLU."""
+    island: "Island | None" = None
     grid: Grid | None = None
     """None for a float result."""
 

@@ -41,7 +41,6 @@ def from_keras(net: Any, name: str, fingerprint: str) -> LoadedModel:
         input_dtype=image.dtype,
         call=call_lowered if any(map(_needs_lowering, _layers_in(net))) else call,
         predict=traced_once(lambda batch: _only(net.predict_step((packed(batch),))), image.dtype),
-        keras_model=net,
         loss=loss_text(getattr(net, "loss", None)),
         activation=_last_activation(net),
         own_size=_own_size(net) if list(image.shape[1:3]) == [None, None] else None,

@@ -22,8 +22,6 @@ class LoadedModel:
     """One tensor in, one out, in inference mode and for any batch size. It can be traced by `tf.function`."""
     predict: Callable[[NDArray[Any]], NDArray[Any]]
     """The answers to one batch as Keras or TensorFlow itself gives them. Exports are held to these."""
-    keras_model: Any = None
-    """None for a SavedModel or a TensorFlow 1 graph."""
     loss: str = ""
     """As `loss_text` gives it."""
     activation: str = ""

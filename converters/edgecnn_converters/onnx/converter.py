@@ -55,6 +55,6 @@ class OnnxConverter(Converter):
             }
 
     def _write(self, graph: FusedGraph, card: ModelCard) -> bytes:
-        convert_islands(graph, None, partial(to_onnx, name=self.source.loaded.name), self._islands)
+        convert_islands(graph, None, partial(to_onnx, name=self._name), self._islands)
         builder = Builder(fp16=card.precision == FP16)
         return builder.finish(OnnxWriter(builder, self._islands).write(graph), card)

@@ -82,27 +82,28 @@ class OnnxWriter:
             case "softmax":
                 return self._add("Softmax", inputs)
             case "leaky_relu":
-                return self._add("LeakyRelu", inputs, alpha=op.setting)
+                return self._add("LeakyRelu", inputs, alpha=op.slope)
             case "average_pool":
                 return self._add("AveragePool", inputs, **_window(op))
             case "mean":
                 return self._add("GlobalAveragePool", inputs)
             case "concat":
-                return self._add("Concat", inputs, axis=(2, 3, 1)[op.setting] if first else op.setting + 1)
+                return self._add("Concat", inputs, axis=(2, 3, 1)[op.axis] if first else op.axis + 1)
             case "tensorflow":
-                return self._splicer(op.setting.graph).write(op.setting, inputs)
+                assert op.island
+                return self._splicer(op.island.graph).write(op.island, inputs)
             case "clamp" | "quantize":
                 return inputs[0]
             case "max_pool":
                 return self._add("MaxPool", inputs, **_window(op))
             case "pad":
-                widths = np.array([(0, 0), *op.setting], np.int64)[[0, 3, 1, 2] if first else slice(None)]
+                widths = np.array([(0, 0), *op.widths], np.int64)[[0, 3, 1, 2] if first else slice(None)]
                 return self._add("Pad", [*inputs, self._constant(widths.T.ravel())])
             case "slice":
                 window = np.array([np.zeros_like(op.shape), op.shape, 1 + np.arange(len(op.shape))], np.int64)
                 return self._add("Slice", [*inputs, *map(self._constant, window)])
             case "transpose":
-                return self._add("Transpose", inputs, perm=[0, *(axis + 1 for axis in op.setting)])
+                return self._add("Transpose", inputs, perm=[0, *(axis + 1 for axis in op.order)])
             case "reshape":
                 return self._reshape(inputs[0], op.shape)
         return self._add(_PLAIN[op.kind], inputs)
@@ -199,6 +200,6 @@ def _with_its_padding(op: Op) -> Op:
     pad = op.inputs[0]
     if op.kind != "max_pool" or pad.kind != "pad" or op.window.is_padded or not op.grid or op.grid.zero_point:
         return op
-    if any(pad.setting[2]) or np.max(pad.setting) >= min(op.window.size):
+    if any(pad.widths[2]) or np.max(pad.widths) >= min(op.window.size):
         return op
-    return replace(op, inputs=pad.inputs, window=replace(op.window, padding=pad.setting[:2]))
+    return replace(op, inputs=pad.inputs, window=replace(op.window, padding=(pad.widths[0], pad.widths[1])))

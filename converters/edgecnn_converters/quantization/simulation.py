@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 
 from edgecnn_converters.batches import batches
 from edgecnn_converters.fused.execution import Run, predict
-from edgecnn_converters.fused.fusion import fuse
-from edgecnn_converters.fused.ops import KEEPS_VALUES, Grid
-from edgecnn_converters.graph.ir import Graph
+from edgecnn_converters.fused.ops import KEEPS_VALUES, FusedGraph, Grid
 from edgecnn_converters.quantization.calibration import SATURATION
 from edgecnn_converters.quantization.fitting import fit
 from edgecnn_converters.quantization.placement import Placement
@@ -20,9 +18,8 @@ from edgecnn_converters.quantization.rounding import WeightScheme
 _SCHEME = WeightScheme(limit=63, dense_per_tensor=True)
 
 
-def simulate_int8(graph: Graph, images: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+def simulate_int8(fused: FusedGraph, images: NDArray[np.uint8]) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
     """The graph's probabilities as it is, and with its weights and activations rounded."""
-    fused = fuse(graph)
     ops, exact = fused.ops(), []
     ranges = dict.fromkeys(ops, (0.0, 0.0))
     for batch in batches(images):
@@ -35,9 +32,8 @@ def simulate_int8(graph: Graph, images: NDArray[np.uint8]) -> tuple[NDArray[np.f
     return np.concatenate(exact), predict(rounded, images)
 
 
-def stored_results(graph: Graph, images: NDArray[np.uint8]) -> Iterator[tuple[str, NDArray[np.float32]]]:
+def stored_results(fused: FusedGraph, images: NDArray[np.uint8]) -> Iterator[tuple[str, NDArray[np.float32]]]:
     """The tensors that a file computes and keeps, in order. The last is the graph's output."""
-    fused = fuse(graph)
     ops, logits = fused.ops(), fused.logits()
     run, users = Run(ops, images), fused.users()
     for op, values in run:

@@ -53,7 +53,7 @@ class TfliteConverter(Converter):
             }
 
     def _write(self, graph: FusedGraph, card: ModelCard) -> bytes:
-        convert_islands(graph, 1, partial(to_tflite, name=self.source.loaded.name), self._islands)
+        convert_islands(graph, 1, partial(to_tflite, name=self._name), self._islands)
         model = TfliteWriter(Builder(fp16=card.precision == FP16), self._islands).write(graph)
         add_metadata(model, STANDARD_METADATA, standard_metadata(card))
         add_metadata(model, METADATA_KEY, card.to_json().encode())

@@ -71,7 +71,7 @@ class TfliteWriter:
             case "sigmoid" | "tanh":
                 return self._add(op, Builtin.LOGISTIC if op.kind == "sigmoid" else Builtin.TANH, inputs)
             case "leaky_relu":
-                return self._add(op, Builtin.LEAKY_RELU, inputs, schema.LeakyReluOptionsT(op.setting))
+                return self._add(op, Builtin.LEAKY_RELU, inputs, schema.LeakyReluOptionsT(op.slope))
             case "softmax":
                 return self._add(op, Builtin.SOFTMAX, inputs, schema.SoftmaxOptionsT(beta=1.0))
             case "max_pool" | "average_pool":
@@ -83,20 +83,21 @@ class TfliteWriter:
                 options = schema.ReducerOptionsT(keepDims=len(op.shape) == 3)
                 return self._add(op, Builtin.MEAN, [*inputs, self._indices(1, 2)], options)
             case "concat":
-                return self._add(op, Builtin.CONCATENATION, inputs, schema.ConcatenationOptionsT(op.setting + 1))
+                return self._add(op, Builtin.CONCATENATION, inputs, schema.ConcatenationOptionsT(op.axis + 1))
             case "pad":
-                return self._add(op, Builtin.PAD, [*inputs, self._indices((0, 0), *op.setting)])
+                return self._add(op, Builtin.PAD, [*inputs, self._indices((0, 0), *op.widths)])
             case "reshape":
                 return self._add(op, Builtin.RESHAPE, [*inputs, self._indices(1, *op.shape)], version=1)
             case "slice":
                 window = self._indices(0, *(0 for _ in op.shape)), self._indices(1, *op.shape)
                 return self._add(op, Builtin.SLICE, [*inputs, *window])
             case "transpose":
-                return self._add(op, Builtin.TRANSPOSE, [*inputs, self._indices(0, *(axis + 1 for axis in op.setting))])
+                return self._add(op, Builtin.TRANSPOSE, [*inputs, self._indices(0, *(axis + 1 for axis in op.order))])
             case "dequantize":
                 return self._add(op, Builtin.DEQUANTIZE, inputs, version=2)
             case "tensorflow":
-                return self._splicer(op.setting.graph).write(op.setting, inputs)
+                assert op.island
+                return self._splicer(op.island.graph).write(op.island, inputs)
         return self._add(op, _IN_ONE_VERSION[op.kind], inputs, version=1)
 
     def _conv(self, op: Op, tensor: int, activation: int) -> int:
@@ -105,7 +106,7 @@ class TfliteWriter:
         if window.is_padded and not is_same:
             widths = (*window.padding, (0, 0))
             shape = tuple(length + sum(width) for length, width in zip(source.shape, widths, strict=True))
-            tensor = self._write(Op("pad", [source], shape, setting=widths, grid=source.grid), [tensor])
+            tensor = self._write(Op("pad", [source], shape, widths=widths, grid=source.grid), [tensor])
         settings = schema.Padding.SAME if is_same else schema.Padding.VALID, *window.strides[::-1]
         if op.is_depthwise:
             inputs = [tensor, *self._parameters(op, kernel.transpose(2, 0, 1, 3), 3)]

@@ -44,7 +44,7 @@ class ShrinkJob:
         self, request: ModelRequest, original: Original, seed: int, weights: str | None, listener: Listener
     ) -> None:
         self._card, self._seed, self._listener = original.card, seed, listener
-        kernels = (node.kernel for node in original.source.graph.nodes())
+        kernels = (node.kernel for node in original.graph.nodes())
         self._source_weights = sum(kernel.size for kernel in kernels if kernel is not None)
         assert request.dataset
         self._survey = Survey.of(request.dataset, weights, listener) if self._is_for_photos(request.dataset) else None

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from edgecnn.models.credit import credit_for
+from edgecnn.models.original import Original
 from edgecnn.models.recipe import Recipe
 from edgecnn.training.architectures import build_net, with_softmax
 from edgecnn.training.pretrained.backbones import BACKBONES
@@ -16,7 +17,7 @@ from edgecnn_converters.converter import Plan
 from edgecnn_converters.formats import CONVERTERS
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.loading import load_model
-from edgecnn_converters.source import SourceModel, find_io_spec
+from edgecnn_converters.source import find_io_spec
 from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.precision import INT8
 
@@ -63,11 +64,7 @@ def int8_bytes(student: Recipe, task: Task, card: ModelCard) -> int:
     else:
         net = with_softmax(net, task.shape)
     loaded = load_model(net)
-    source = SourceModel(
-        loaded,
-        find_io_spec(loaded, task.shape),
-        RAW_PIXELS,
-        replace(card, unsure_below=0.123, credit=credit_for(student)),
-    )
+    source = Original(name=loaded.name, io=find_io_spec(loaded, task.shape), conventions=(RAW_PIXELS,), loaded=loaded)
+    card = replace(card, unsure_below=0.123, credit=credit_for(student))
     pictures = synthetic_pictures(task.shape, 4)
-    return max(len(converter(source, pictures).convert(Plan(INT8))) for converter in CONVERTERS.values())
+    return max(len(converter(source, pictures).convert(Plan(INT8), card)) for converter in CONVERTERS.values())

@@ -4,7 +4,6 @@ import pytest
 from keras import layers
 
 from edgecnn_converters.fused.execution import predict
-from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.fused.thin_convolutions import thicken_thin_convolutions
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.quantization.quantizer import SEVEN_BITS, Quantizer
@@ -18,7 +17,7 @@ def test_a_thickened_convolution_answers_as_the_thin_one(channels, kernel, strid
     body = [layers.Conv2D(2, kernel, stride, padding, activation="relu"), layers.Flatten(), layers.Dense(300)]
     source = source_of(with_random_weights(keras.Sequential([keras.Input((11, 12, channels)), *body])))
     pictures = synthetic_pictures((11, 12, channels), 5)
-    thin = Quantizer(fuse(source.graph), pictures).int8(SEVEN_BITS)
+    thin = Quantizer(source.fused, pictures).int8(SEVEN_BITS)
     thick = thin.copy()
     thicken_thin_convolutions(thick, {channels: pixels})
     assert thick.layers()[0].kernel.shape[2] == pixels * channels

@@ -7,7 +7,6 @@ import tensorflow as tf
 from keras import layers
 
 from edgecnn_converters.fused.execution import predict
-from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.io_spec import synthetic_pictures
 from specimens import source_of, with_random_weights
 
@@ -22,7 +21,7 @@ def source(shape, body, scale="0..1", units=3):
 
 def fused_ops(source):
     """Those between the pixels and the last dense layer, once the graph is known to answer as Keras does."""
-    pictures, graph = synthetic_pictures(source.card.input_shape, 5), fuse(source.graph)
+    pictures, graph = synthetic_pictures(source.card.input_shape, 5), source.fused
     for answers in (source.graph.function()(pictures.astype(np.float32)), predict(graph, pictures)):
         np.testing.assert_allclose(np.log(answers + 1e-30), np.log(source.predict(pictures) + 1e-30), atol=1e-4)
     return " ".join(op.kind for op in graph.ops()[2:-2] if op.kind != "reshape")

@@ -48,11 +48,10 @@ def test_keras2_mixed_precision_runs_in_float32(suffix):
     np.testing.assert_allclose(answers, ANSWERS["mixed_precision"], atol=5e-3)
 
 
-def test_rebuilt_model_traces_for_any_batch_and_can_be_saved_again(tmp_path):
+def test_rebuilt_model_traces_for_any_batch():
     model = load_model(KERAS2 / "transfer_learning.h5")
     traced = tf.function(model.call, input_signature=[tf.TensorSpec((None, 8, 8, 3))])
-    model.keras_model.save(tmp_path / "again.keras")
-    for answers in (traced(IMAGES), model.predict(IMAGES), answers_of(tmp_path / "again.keras")):
+    for answers in (traced(IMAGES), model.predict(IMAGES)):
         np.testing.assert_allclose(answers, ANSWERS["transfer_learning"], atol=1e-5)
 
 

@@ -9,7 +9,6 @@ from keras import layers
 from edgecnn_converters.converter import Plan
 from edgecnn_converters.formats import CONVERTERS
 from edgecnn_converters.fused.execution import predict
-from edgecnn_converters.fused.fusion import fuse
 from edgecnn_converters.fused.ops import Grid
 from edgecnn_converters.io_spec import synthetic_pictures
 from edgecnn_converters.quantization.gptq import round_with_gptq
@@ -17,7 +16,7 @@ from edgecnn_converters.quantization.quantizer import SEVEN_BITS, Quantizer
 from edgecnn_converters.quantization.simulation import simulate_int8
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.precision import INT8, INT8_WEIGHTS
-from specimens import source_of, with_random_weights
+from specimens import file_of, source_of, with_random_weights
 
 CALIBRATION, UNSEEN = np.split(synthetic_pictures((12, 12, 3), 300), [200])
 
@@ -45,16 +44,19 @@ def error(answers, source):
 @pytest.mark.parametrize("activation", ["relu", "hard_swish", "swish"])
 def test_channels_of_very_different_size_survive_int8(activation):
     source = uneven(activation)
-    plain = error(simulate_int8(source.graph, UNSEEN)[1], source)
-    quantizer = Quantizer(fuse(source.graph), CALIBRATION)
+    plain = error(simulate_int8(source.fused, UNSEEN)[1], source)
+    quantizer = Quantizer(source.fused, CALIBRATION)
     for converter in CONVERTERS.values():
-        assert error(Classifier(converter(source, quantizer).convert(Plan(INT8))).run(UNSEEN), source) < plain / 4
+        assert (
+            error(Classifier(converter(source, quantizer).convert(Plan(INT8), source.card)).run(UNSEEN), source)
+            < plain / 4
+        )
 
 
 def test_the_noise_estimate_finds_the_layer_to_blame_and_its_size():
     """No scale passes through a tanh, so nothing can be done for the small channels."""
     source = uneven("tanh")
-    quantizer = Quantizer(fuse(source.graph), CALIBRATION)
+    quantizer = Quantizer(source.fused, CALIBRATION)
     noise = quantizer.noise()
     assert max(noise, key=noise.get).name == "uneven"
     measured = error(predict(quantizer.int8(SEVEN_BITS), UNSEEN), source)
@@ -75,7 +77,7 @@ def test_gptq_beats_rounding_to_the_nearest_where_inputs_move_together():
 def test_images_make_int8_weights_closer_and_are_not_needed():
     source = source_of(source_from(layers.Conv2D(8, 3, activation="relu")))
     blind, fitted = (
-        error(Classifier(CONVERTERS["onnx"](source, images).convert(Plan(INT8_WEIGHTS))).run(UNSEEN), source)
+        error(Classifier(file_of("onnx", source, Plan(INT8_WEIGHTS), images)).run(UNSEEN), source)
         for images in (None, CALIBRATION)
     )
     assert fitted < 0.7 * blind < 0.01
@@ -87,7 +89,7 @@ def test_a_dead_layer_still_converts(format):
     model = source_from(dead, layers.Conv2D(4, 3))
     dead.bias.assign(np.full(4, -100.0))
     source = source_of(model)
-    answers = Classifier(CONVERTERS[format](source, CALIBRATION).convert(Plan(INT8))).run(UNSEEN)
+    answers = Classifier(file_of(format, source, Plan(INT8), CALIBRATION)).run(UNSEEN)
     np.testing.assert_allclose(answers, source.predict(UNSEEN), atol=0.01)
 
 
@@ -98,13 +100,13 @@ def test_weights_that_several_layers_share_are_stored_once(format):
     features = shared(shared(shared(layers.Conv2D(64, 1)(image))))
     source = source_of(keras.Model(image, layers.Dense(4)(layers.GlobalAveragePooling2D()(features))))
     for precision in (INT8, INT8_WEIGHTS):
-        assert len(CONVERTERS[format](source, CALIBRATION[:20]).convert(Plan(precision))) < 1.3 * 64 * 64 * 9
+        assert len(file_of(format, source, Plan(precision), CALIBRATION[:20])) < 1.3 * 64 * 64 * 9
 
 
 def test_a_learnt_range_becomes_its_layers_grid():
     learnt = layers.Lambda(lambda x: tf.quantization.fake_quant_with_min_max_vars(x, 0.0, 0.51))
     source = source_of(source_from(layers.Conv2D(8, 3, activation="relu"), learnt))
-    graph = Quantizer(fuse(source.graph), CALIBRATION).int8(SEVEN_BITS)
+    graph = Quantizer(source.fused, CALIBRATION).int8(SEVEN_BITS)
     assert graph.layers()[0].grid == Grid(pytest.approx(0.002), 0)
     assert "quantize" not in [op.kind for op in graph.ops()]
     assert error(predict(graph, UNSEEN), source) < 0.02
@@ -117,8 +119,8 @@ def test_dead_units_do_not_coarsen_a_dense_layers_shared_step():
     hidden.kernel.assign(hidden.kernel * np.geomspace(0.05, 1, 40))
     hidden.bias.assign(np.where(np.arange(40) % 4, -50, 0))
     source = source_of(model)
-    content = CONVERTERS["tflite"](source, CALIBRATION).convert(Plan(INT8))
-    assert error(Classifier(content).run(UNSEEN), source) < 2 * error(simulate_int8(source.graph, UNSEEN)[1], source)
+    content = file_of("tflite", source, Plan(INT8), CALIBRATION)
+    assert error(Classifier(content).run(UNSEEN), source) < 2 * error(simulate_int8(source.fused, UNSEEN)[1], source)
 
 
 @pytest.mark.parametrize("format", CONVERTERS)
@@ -129,5 +131,5 @@ def test_a_gate_that_was_open_for_every_calibration_picture_can_still_shut(forma
     scores.set_weights([np.array([[1.0, -1.0]]), np.array([1.0, -1.0])])
     gate.set_weights([np.array([[12.0]]), np.array([-6.0])])
     pixels, source = np.arange(256, dtype=np.uint8).reshape(-1, 1, 1, 1), source_of(model)
-    content = CONVERTERS[format](source, pixels[230:]).convert(Plan(INT8))
+    content = file_of(format, source, Plan(INT8), pixels[230:])
     np.testing.assert_allclose(Classifier(content).run(pixels), source.predict(pixels), atol=0.02)

@@ -20,6 +20,7 @@ def coefficients(node: Node) -> tuple[Vector, Vector]:
 
 
 def find_affines(graph: Graph) -> None:
+    """Needs channels-last ops, and GELUs found. Leaves an `Affine` for each run of them that nothing else taps."""
     users = graph.users()
     for node in graph.nodes():
         if not node.is_float or len(node.shape) < 2 or node.shape[-1] is None or not (found := _as_affine(node)):
@@ -32,7 +33,7 @@ def find_affines(graph: Graph) -> None:
 
 
 def drop_idle_affines(graph: Graph) -> None:
-    """Folding leaves affines that do nothing, or no more than the rounding of 6 * (1 / 6) does."""
+    """Needs affines. Leaves none that does nothing, or no more than the rounding of 6 * (1 / 6) does."""
 
     def without(node: Node) -> Node:
         if node.op != "Affine":

@@ -7,6 +7,7 @@ from edgecnn_converters.graph.rewrites.affine import affine, coefficients
 
 
 def fold_channel_flips(graph: Graph) -> None:
+    """Needs affines. Leaves an idle affine where the reversal was."""
     users = graph.users()
     for node in graph.nodes():
         axes = node.inputs[1].value if node.op == "ReverseV2" else None

@@ -14,6 +14,7 @@ _ELEMENTWISE = ("Relu", "Relu6", "LeakyRelu", "Elu", "Sigmoid", "Tanh", "AddV2",
 
 
 def make_channels_last(graph: Graph) -> None:
+    """Needs elementwise ops as they were traced, before `find_affines`. Leaves convolutions and pools in NHWC."""
     for node in graph.nodes():
         if len(node.shape) != 4 or not node.is_float:
             continue

@@ -10,6 +10,7 @@ from edgecnn_converters.graph.rewrites.reshapes import reshaped
 
 
 def make_dense_layers_plain(graph: Graph) -> None:
+    """Needs static reshapes. Leaves each product with a constant matrix with a `kernel`, which the folds look for."""
     for node in graph.nodes():
         if not node.is_float or len(node.shape) < 2 or None in node.shape[1:]:
             continue

@@ -6,6 +6,7 @@ from edgecnn_converters.graph.ir import Graph, constant
 
 
 def find_dilations(graph: Graph) -> None:
+    """Needs channels-last convolutions. Leaves one Conv2D with explicit padding for each, with no SpaceToBatchND."""
     for node in graph.nodes():
         conv = node.inputs[0] if node.op == "BatchToSpaceND" else node
         if conv is node or conv.kernel is None or conv.kernel.ndim != 4 or conv.inputs[0].op != "SpaceToBatchND":

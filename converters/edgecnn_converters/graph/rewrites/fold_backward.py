@@ -7,6 +7,7 @@ from edgecnn_converters.graph.rewrites.affine import Vector, affine, coefficient
 
 
 def fold_into_layer_before(graph: Graph) -> None:
+    """Needs affines and plain dense layers. Leaves only a bias after a layer whose output has no other user."""
     users = graph.users()
     for node in graph.nodes():
         while node.inputs and len(users[node.inputs[0]]) == 1:

@@ -9,6 +9,7 @@ from edgecnn_converters.graph.rewrites.affine import Vector, affine, coefficient
 
 
 def fold_into_layer_after(graph: Graph) -> None:
+    """Needs the fold backward done. Leaves an idle affine, or a shift of the pixels, where it folds one."""
     users = graph.users()
     for node in graph.nodes():
         if node.op != "Affine" or node.inputs[0].kernel is not None:

@@ -8,7 +8,7 @@ _ROOT_HALF = math.sqrt(0.5)
 
 
 def find_gelus(graph: Graph) -> None:
-    """Any spelling of x * (1 + erf(x / sqrt(2))) / 2 becomes one `Gelu` node, which other rewrites leave alone."""
+    """Needs products as they were traced. Leaves a `Gelu` for any spelling of x * (1 + erf(x / sqrt(2))) / 2."""
     gates: dict[Node, Node] = {}
     for node in graph.nodes():
         if source := _gated_by(node):

@@ -10,6 +10,7 @@ from edgecnn_converters.graph.rewrites.reshapes import reshaped
 
 
 def make_global_pools_means(graph: Graph) -> None:
+    """Needs channels-last pools. Leaves a Mean and a Reshape for each pool over the whole picture."""
     for node in graph.nodes():
         if node.op == "AvgPool" and node.channels_last and node.shape[1:3] == (1, 1):
             (source,) = node.inputs

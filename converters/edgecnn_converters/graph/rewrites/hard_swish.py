@@ -7,6 +7,7 @@ from edgecnn_converters.graph.rewrites.affine import affine, coefficients
 
 
 def find_hard_swishes(graph: Graph) -> None:
+    """Needs affines, before they are folded. Leaves a `HardSwish` and an affine, which may be idle."""
     for node in graph.nodes():
         if node.op != "Mul":
             continue

@@ -4,6 +4,7 @@ from edgecnn_converters.graph.ir import Graph
 
 
 def drop_clip_after_sigmoid(graph: Graph) -> None:
+    """Needs static reshapes. Leaves no clip to 0..1 behind a sigmoid."""
     for node in graph.nodes():
         if node.op == "Minimum" and (lower := node.inputs[0]).op == "Maximum":
             scores = source = lower.inputs[0]

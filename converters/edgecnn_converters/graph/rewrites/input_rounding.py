@@ -11,6 +11,7 @@ from edgecnn_converters.graph.rewrites.affine import affine, coefficients
 
 
 def drop_input_rounding(graph: Graph) -> None:
+    """Needs affines. Leaves an idle affine where the rounding was."""
     for node in graph.nodes():
         if node.op != "FakeQuantWithMinMaxVars":
             continue

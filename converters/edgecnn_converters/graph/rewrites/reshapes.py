@@ -6,6 +6,7 @@ from edgecnn_converters.graph.ir import Graph, Node, NodeShape, constant
 
 
 def make_reshapes_static(graph: Graph) -> None:
+    """Needs nothing. Leaves each reshape, squeeze and expansion of known shape as one Reshape to a constant shape."""
     for node in graph.nodes():
         if node.op in ("Reshape", "Squeeze", "ExpandDims") and node.is_float and node.shape.count(None) == 1:
             node.become(reshaped(node.inputs[0], node.shape))

@@ -11,6 +11,7 @@ _FILTERED = ("ResizeBicubic", "ResizeArea", "ScaleAndTranslate")
 
 
 def make_resizes_products(graph: Graph) -> None:
+    """Needs nothing. Leaves transposes, and BatchMatMuls with constant weights for `make_dense_layers_plain`."""
     for node in graph.nodes():
         if node.op not in _FILTERED or not node.inputs[0].is_float or None in node.shape[1:] + node.inputs[0].shape[1:]:
             continue

@@ -11,6 +11,7 @@ from edgecnn_converters.graph.rewrites.splits import slice_of
 
 
 def merge_shared_dense_layers(graph: Graph) -> None:
+    """Needs the steps as MatMuls still. Leaves one 1x1 convolution for independent steps that share a kernel."""
     sharing: dict[Node, list[Node]] = defaultdict(list)
     for node in graph.nodes():
         if node.op == "MatMul" and node.kernel is not None and node.inputs[0].shape[:1] == (None,):

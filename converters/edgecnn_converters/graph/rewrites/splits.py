@@ -7,6 +7,7 @@ from edgecnn_converters.graph.ir import INT32, Graph, Node, constant
 
 
 def make_splits_slices(graph: Graph) -> None:
+    """Needs nothing. Leaves a StridedSlice for each part of a float split whose sizes are known."""
     users = graph.users()
     for node in graph.nodes():
         if not node.is_float or not (found := _cuts_of(node)):
