@@ -9,9 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgecnn_converters.errors import ConversionError
+from edgecnn_converters.fused.bands import split_into_bands
 from edgecnn_converters.fused.front_end import flat_when_blank, with_front_end
 from edgecnn_converters.fused.hard_swishes import spell_out_hard_swishes
 from edgecnn_converters.fused.islands import Converted
+from edgecnn_converters.fused.micro_kernels import means_as_pools, shifts_as_convolutions
 from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.fused.shifts import widen_shifts
 from edgecnn_converters.fused.thin_convolutions import thicken_thin_convolutions
@@ -65,8 +67,12 @@ class Converter(ABC):
         """A finished file. With a `front_end`, it takes what that takes, and has it inside in float."""
         card, graph = replace(card, quantization=plan.precision.name), self._graph(plan).copy()
         spell_out_hard_swishes(graph)
-        # A microcontroller has no idle lanes to fill, so it would pay for each zero in a thickened kernel.
-        thicken_thin_convolutions(graph, {} if self._for_micro else self.pixels_at_once)
+        if self._for_micro:
+            shifts_as_convolutions(graph)
+            means_as_pools(graph)
+            split_into_bands(graph)
+        else:  # A microcontroller has no idle lanes to fill, so it would pay for each zero in a thickened kernel.
+            thicken_thin_convolutions(graph, self.pixels_at_once)
         widen_shifts(graph, in_float_too=self.format == "tflite")
         if front_end:
             graph = with_front_end(graph, front_end)

@@ -29,7 +29,8 @@ def test_the_arena_is_enough_for_the_interpreter_and_wastes_little(kind, precisi
     content, pictures = file_of(kind, precision)
     arena = footprint(content).arena
     used = run_on_micro(content, pictures[:1], arena).arena_bytes
-    assert used <= arena < used + 4_000
+    # What it reports leaves out the room that it takes while it plans.
+    assert used <= arena < used + 5_000
 
 
 def test_the_digit_models_multiply_adds_are_its_layers(digit_exports):

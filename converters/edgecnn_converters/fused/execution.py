@@ -114,7 +114,7 @@ _KERNELS: dict[str, Callable[..., Tensor]] = {
     "concat": lambda op, *parts: tf.concat(parts, op.axis + 1),
     "pad": lambda op, x: tf.pad(x, ((0, 0), *op.widths)),
     "reshape": lambda op, x: tf.reshape(x, (-1, *op.shape)),
-    "slice": lambda op, x: x[(slice(None), *map(slice, op.shape))],
+    "slice": lambda op, x: tf.slice(x, (0, op.first_row, 0, 0), (-1, *op.shape)),
     "transpose": lambda op, x: tf.transpose(x, (0, *(axis + 1 for axis in op.order))),
     "quantize": lambda op, x: x,
     "dequantize": lambda op, x: x,

@@ -116,6 +116,8 @@ class Op:
     """What a pad adds before and after each axis."""
     order: tuple[int, ...] = ()
     """Of a transpose."""
+    first_row: int = 0
+    """Of a slice, which starts at the first column and channel."""
     slope: float = 0.0
     """Of a leaky ReLU."""
     island: "Island | None" = None
@@ -175,6 +177,12 @@ class Op:
             return self.clamp == UNBOUNDED
         (low, high), slack = self.grid.range, self.grid.scale / 2
         return self.clamp[0] - slack < low and high < self.clamp[1] + slack
+
+    @property
+    def needs_padded_copy(self) -> bool:
+        """Whether a convolution pads otherwise than TFLite's can by itself."""
+        window = self.window
+        return self.kind == "conv" and window.is_padded and window.padding != window.same_padding(self.inputs[0].shape)
 
     @property
     def is_depthwise(self) -> bool:

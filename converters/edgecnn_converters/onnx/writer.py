@@ -100,7 +100,7 @@ class OnnxWriter:
                 widths = np.array([(0, 0), *op.widths], np.int64)[[0, 3, 1, 2] if first else slice(None)]
                 return self._add("Pad", [*inputs, self._constant(widths.T.ravel())])
             case "slice":
-                window = np.array([np.zeros_like(op.shape), op.shape, 1 + np.arange(len(op.shape))], np.int64)
+                window = np.array([(op.first_row, 0, 0), np.add(op.shape, (op.first_row, 0, 0)), (1, 2, 3)], np.int64)
                 return self._add("Slice", [*inputs, *map(self._constant, window)])
             case "transpose":
                 return self._add("Transpose", inputs, perm=[0, *(axis + 1 for axis in op.order)])

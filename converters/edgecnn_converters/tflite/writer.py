@@ -89,7 +89,7 @@ class TfliteWriter:
             case "reshape":
                 return self._add(op, Builtin.RESHAPE, [*inputs, self._indices(1, *op.shape)], version=1)
             case "slice":
-                window = self._indices(0, *(0 for _ in op.shape)), self._indices(1, *op.shape)
+                window = self._indices(0, op.first_row, 0, 0), self._indices(1, *op.shape)
                 return self._add(op, Builtin.SLICE, [*inputs, *window])
             case "transpose":
                 return self._add(op, Builtin.TRANSPOSE, [*inputs, self._indices(0, *(axis + 1 for axis in op.order))])
@@ -102,11 +102,11 @@ class TfliteWriter:
 
     def _conv(self, op: Op, tensor: int, activation: int) -> int:
         (source,), window, kernel = op.inputs, op.window, np.asarray(op.kernel)
-        is_same = window.is_padded and window.padding == window.same_padding(source.shape)
-        if window.is_padded and not is_same:
+        if op.needs_padded_copy:
             widths = (*window.padding, (0, 0))
             shape = tuple(length + sum(width) for length, width in zip(source.shape, widths, strict=True))
             tensor = self._write(Op("pad", [source], shape, widths=widths, grid=source.grid), [tensor])
+        is_same = window.is_padded and not op.needs_padded_copy
         settings = schema.Padding.SAME if is_same else schema.Padding.VALID, *window.strides[::-1]
         if op.is_depthwise:
             inputs = [tensor, *self._parameters(op, kernel.transpose(2, 0, 1, 3), 3)]
