@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from other_runtimes import FILES, RUNTIMES, VELA, Runtime, ops_after_vela
+from other_runtimes import FILES, RUNTIMES, VELA, Runtime, run_vela
 
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn_runtime import Classifier
@@ -38,7 +38,7 @@ def main() -> None:
                 cells.append("" if runtime.is_installed else "not installed")
         print(f"| {runtime.name} | {' | '.join(cells)} |", flush=True)
     if VELA.exists() and "model.tflite" in names:
-        print(f"\nThe ops of model.tflite after Vela: {ops_after_vela(arguments.folder / 'model.tflite')}")
+        print(f"\nThe ops of model.tflite after Vela: {run_vela(arguments.folder / 'model.tflite').ops}")
 
 
 if __name__ == "__main__":

@@ -23,10 +23,10 @@ from edgecnn_runtime import Classifier
 GUIDE_WEIGHTS, GUIDE_SHAPE = "timm/mobilenetv2_100.ra_in1k", (224, 224, 3)
 
 
-def build(data: Path, folder: Path, recipe: str | None, seed: int) -> dict:
+def build(data: Path, folder: Path, recipe: str | None, seed: int, *more: str) -> dict:
     """Through the command line, start-up included. A finished build is reused."""
     if not (record := folder / "benchmark.json").exists():
-        options = ["--data", data, "--out", folder, "--seed", str(seed), "--force", "--json"]
+        options = ["--data", data, "--out", folder, "--seed", str(seed), "--force", "--json", *more]
         options += ["--recipe", recipe] if recipe else []
         start = time.perf_counter()
         done = subprocess.run([Path(sys.executable).with_name("edgecnn"), "build", *options], stdout=subprocess.PIPE)

@@ -1,6 +1,7 @@
 """The runtimes that exports are tested on. `.ci/install-runtimes` installs them under $EDGECNN_RUNTIMES."""
 
 import contextlib
+import csv
 import http.server
 import os
 import shutil
@@ -12,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -71,13 +73,22 @@ def run_in_chromium(file: Path, images: np.ndarray) -> np.ndarray:
         return np.array(page.evaluate("given => runAll(given)", [file.name, list(images.shape)]))
 
 
-def ops_after_vela(file: Path) -> dict[str, int]:
-    """Of the file compiled for an Ethos-U55. Each CUSTOM op is a partition on the NPU; the others run on the CPU."""
+class Compiled(NamedTuple):
+    ops: dict[str, int]
+    """Each CUSTOM op is a partition on the NPU; the others run on the CPU."""
+    cycles: float
+    """Of the NPU, as Vela estimates them."""
+
+
+def run_vela(file: Path) -> Compiled:
+    """Compiles the file for an Ethos-U55-128."""
     with tempfile.TemporaryDirectory() as folder:
         command = VELA, file, "--accelerator-config", "ethos-u55-128", "--output-dir", folder
         subprocess.run(command, check=True, capture_output=True)
-        (compiled,) = Path(folder).glob("*.tflite")
-        return {use.name: use.count for use in summarize(compiled.read_bytes()).ops}
+        (compiled,), (table,) = Path(folder).glob("*.tflite"), Path(folder).glob("*summary*.csv")
+        (figures,) = csv.DictReader(table.read_text().splitlines())
+        ops = {use.name: use.count for use in summarize(compiled.read_bytes()).ops}
+        return Compiled(ops, float(figures["cycles_total"]))
 
 
 def _python(name: str, *command: str | Path) -> Runtime:

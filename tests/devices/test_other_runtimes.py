@@ -8,7 +8,7 @@ import subprocess
 import numpy as np
 import pytest
 from agreement import agreement
-from other_runtimes import DRIVERS, HOME, RUNTIMES, VELA, ops_after_vela
+from other_runtimes import DRIVERS, HOME, RUNTIMES, VELA, run_vela
 
 import edgecnn
 from converters.test_files import source_of_kind
@@ -93,9 +93,9 @@ def test_opencv_runs_float_layers_in_any_precision(tmp_path, name, precision):
 @pytest.mark.skipif(not VELA.exists(), reason=f"Vela: {NOT_INSTALLED}")
 def test_vela_leaves_only_the_closing_softmax_to_the_cpu(digit_exports, tmp_path):
     whole = {"CUSTOM": 1, "DEQUANTIZE": 1, "SOFTMAX": 1}
-    assert ops_after_vela(digit_exports / "model.tflite") == whole
+    assert run_vela(digit_exports / "model.tflite").ops == whole
     for kind, scale in INTEGER_KINDS[:2]:
-        assert ops_after_vela(written(tmp_path, kind, scale, "tflite", Plan(INT8))[0]) == whole
+        assert run_vela(written(tmp_path, kind, scale, "tflite", Plan(INT8))[0]).ops == whole
 
 
 @pytest.fixture

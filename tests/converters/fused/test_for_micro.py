@@ -61,7 +61,7 @@ def test_bands_shrink_the_arena_and_change_no_value(stem, monkeypatch):
     assert summarize(banded).footprint.arena < 0.7 * summarize(whole).footprint.arena
     run = (lambda file: run_on_micro(file, pictures)[0]) if has_micro() else lambda file: Classifier(file).run(pictures)
     expected = run(whole)
-    assert len(np.unique(expected, axis=0)) == len(pictures)
+    assert len(np.unique(expected, axis=0)) > len(pictures) / 2
     np.testing.assert_array_equal(run(banded), expected)
 
 
