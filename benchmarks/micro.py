@@ -84,7 +84,7 @@ def fine_tune_and_convert(backbone: Path, side: int, data: Path, file: Path, see
         for layer in base.layers:
             layer.trainable = tuned and not isinstance(layer, keras.layers.BatchNormalization)
         steps = epochs * len(batches)
-        schedule = keras.optimizers.schedules.CosineDecay(0, steps - steps // 10, 0, "rate", rate, steps // 10)
+        schedule = keras.optimizers.schedules.CosineDecay(0.0, steps - steps // 10, 0.0, "rate", rate, steps // 10)
         model.compile(keras.optimizers.Adam(schedule), "sparse_categorical_crossentropy", metrics=["accuracy"])
         best = keras.callbacks.EarlyStopping("val_accuracy", patience=epochs, restore_best_weights=True)
         held_out = validation, splits.validation.labels

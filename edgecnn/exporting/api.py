@@ -125,7 +125,7 @@ def _convert(
             if check.shipped:
                 is_for_micro = options.c_array and (format, input) == ("tflite", "tensor")
                 sources = c_sources(folder, content) if is_for_micro else {}
-                companions = usage_files(check, content) | plan_files(check.path, content, plan) | sources
+                companions = usage_files(check, content, is_for_micro) | plan_files(check.path, content, plan) | sources
                 files |= {check.path: content, **companions}
             checks.append(check)
         except Exception as error:  # Whatever goes wrong with one file, the others are still made.

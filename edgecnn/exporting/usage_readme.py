@@ -12,7 +12,7 @@ from edgecnn_runtime import Classifier
 from edgecnn_runtime.pixels import array_to_image
 
 
-def usage_files(check: Check, content: bytes) -> dict[Path, bytes]:
+def usage_files(check: Check, content: bytes, with_c_array: bool) -> dict[Path, bytes]:
     """The picture is made up, since the note ships and the test pictures may be private."""
     classifier = Classifier(content)
     wiring = find_wiring_check(classifier)
@@ -26,6 +26,7 @@ def usage_files(check: Check, content: bytes) -> dict[Path, bytes]:
         precision=check.precision.title,
         size=size_text(check.bytes),
         oldest_runtime=summarize(content).oldest_runtime,
+        footprint=check.footprint if with_c_array else None,
         batch="1" if check.format == "tflite" else "N",
         picture=picture_path.name,
         tolerance=wiring.tolerance(check.precision.wiring_tolerance),

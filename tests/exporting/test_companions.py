@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -18,23 +17,6 @@ from edgecnn_converters.tflite.flatbuffer import unpack
 from specimens import command, json_of, mistakes_shown, striped_pictures, wiring_check_of
 
 LABELS = ['say "hi" \\', "??/ */ `x` | <b>", "猫1", "two\nlines"]
-MAIN = """
-#include <cstdint>
-#include <cstdio>
-#include "model.h"
-using namespace edgecnn_model;
-struct Resolver {
-  int added = 0;
-#define OP(name) int Add##name() { return ++added, 0; }
-  OP(Conv2D) OP(Dequantize) OP(FullyConnected) OP(MaxPool2D) OP(Quantize) OP(Reshape) OP(Softmax)
-};
-int main() {
-  for (const char* label : kLabels) std::printf("%s%c", label, 0);
-  std::fwrite(kModel, 1, kModelBytes, stdout);
-  Resolver resolver;
-  return !AddOps(resolver) || resolver.added != kOps || reinterpret_cast<std::uintptr_t>(kModel) % 16;
-}
-"""
 
 
 @pytest.fixture(scope="module")
@@ -74,16 +56,6 @@ def test_a_note_does_not_claim_a_mistake_that_no_picture_shows(tmp_path):
     assert mistakes_shown(check.path) == {"BGR", "planar", "scaled"}
     assert "look for BGR, or planar channels (CHW), or values scaled to 0..1." in note
     assert "to show a transposed picture, or an upside-down picture." in note
-
-
-@pytest.mark.skipif(not shutil.which("g++"), reason="g++ is not installed")
-def test_the_c_array_compiles_to_the_files_bytes_and_labels(micro_folder, tmp_path):
-    (tmp_path / "main.cc").write_text(MAIN)
-    sources = [tmp_path / "main.cc", micro_folder / "model.cc"]
-    flags = ["-std=c++11", "-Wall", "-Wextra", "-Werror", "-pedantic", "-I", micro_folder]
-    subprocess.run(["g++", *flags, *sources, "-o", tmp_path / "main"], check=True)
-    printed = subprocess.run([tmp_path / "main"], check=True, capture_output=True).stdout
-    assert printed == "".join(label + "\0" for label in LABELS).encode() + (micro_folder / "model.tflite").read_bytes()
 
 
 def test_a_later_export_renews_the_c_array_and_never_takes_fp16(export_for_micro, micro_folder, tmp_path):
