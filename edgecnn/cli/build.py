@@ -1,7 +1,7 @@
 from typer import Context, Exit
 
 from edgecnn.cli import options
-from edgecnn.cli.terminal import JsonOption, VerboseOption, messages
+from edgecnn.cli.terminal import JsonOption, VerboseOption
 
 
 def build(
@@ -39,15 +39,10 @@ def build(
 ) -> None:
     """Train, export, and prove parity. With no options: a sample of MNIST, in about a minute."""
     import edgecnn
-    from edgecnn.cli.precisions import show_precisions
     from edgecnn.cli.progress import long_command
-    from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
+    from edgecnn.cli.verdicts import show_export
     from edgecnn.models.runs import REPORT
 
     with long_command(verbose) as listener:
         run, result = edgecnn.build(**options.of(context), listener=listener)
-    show_precisions(result)
-    show_what_to_ship(result)
-    messages.print(f"The report is {run.folder / REPORT}.")
-    show_verdicts(result, as_json)
-    raise Exit(exit_code_of_export(result))
+    raise Exit(show_export(result, run.folder / REPORT, c_array, as_json, verbose))

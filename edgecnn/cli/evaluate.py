@@ -28,6 +28,8 @@ def evaluate(
         score = edgecnn.evaluate(**options.of(context), listener=listener)
     if score.caveat:
         messages.print(score.caveat)
+    if score.poor:
+        messages.print(score.poor, style="red")
     if as_json:
         print_json(figures_of(score))
         return

@@ -33,13 +33,9 @@ def export(
 ) -> None:
     """Export a model to TFLite or ONNX. A file is written only once parity has accepted it."""
     import edgecnn
-    from edgecnn.cli.precisions import show_precisions
     from edgecnn.cli.progress import long_command
-    from edgecnn.cli.verdicts import exit_code_of_export, show_verdicts, show_what_to_ship
+    from edgecnn.cli.verdicts import show_export
 
     with long_command(verbose) as listener:
         result = edgecnn.export(**options.of(context), listener=listener)
-    show_precisions(result)
-    show_verdicts(result, as_json)
-    show_what_to_ship(result)
-    raise Exit(exit_code_of_export(result))
+    raise Exit(show_export(result, report, c_array, as_json, verbose))

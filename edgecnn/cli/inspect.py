@@ -4,6 +4,7 @@ from typer import Context
 
 from edgecnn.cli import options
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, print_table, results
+from edgecnn.cli.verdicts import footprint_text
 
 if TYPE_CHECKING:
     from edgecnn.commands.inspect import Inspection
@@ -53,6 +54,8 @@ def _show(found: "Inspection") -> None:
         results.print("Plan: " + "; ".join(f"{key.replace('_', ' ')} {value}" for key, value in found.plan.items()))
     if contents.oldest_runtime:
         results.print(f"Oldest runtime: {contents.oldest_runtime}")
+    if contents.footprint:
+        results.print(footprint_text(contents.footprint))
     layers = [
         (layer.name, _shape_text(layer.weight_shape), layer.precision, f"{layer.bytes:,}") for layer in contents.layers
     ]

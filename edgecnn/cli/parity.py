@@ -38,9 +38,9 @@ def parity(
     """Prove that files are as accurate as their original. Exit code: 0 pass, 1 fail, 2 bad input, 3 unproven."""
     import edgecnn
     from edgecnn.cli.progress import long_command
-    from edgecnn.cli.verdicts import PARITY_FAILED, UNPROVEN, show_verdicts
+    from edgecnn.cli.verdicts import PARITY_FAILED, UNPROVEN, show_parity
 
     with long_command(verbose) as listener:
         result = edgecnn.check_parity(**options.of(context), listener=listener)
-    show_verdicts(result, as_json, is_export=False)
+    show_parity(result, as_json)
     raise Exit({"pass": 0, "fail": PARITY_FAILED, "unproven": 0 if allow_unproven else UNPROVEN}[result.verdict])

@@ -14,7 +14,8 @@ _SECONDS_BETWEEN_LINES = 5.0
 
 
 class _Display(Listener):
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, verbose: bool) -> None:
+        self._verbose = verbose
         self._progress, self._task = progress, progress.add_task("", total=None, figures="", visible=False)
         self._notes: set[str] = set()
         self._steps, self._validation, self._loss = 0, "", 0.0
@@ -46,8 +47,9 @@ class _Display(Listener):
 
     def training_started(self, layers: list[LayerSummary], step: int, steps: int) -> None:
         rows = [(layer.name, " x ".join(map(str, layer.output_shape)), f"{layer.parameters:,}") for layer in layers]
-        total = ("All", "", f"{sum(layer.parameters for layer in layers):,}")
-        print_table([("Layer", "Output", "Parameters"), *rows, total], messages, text_columns=2)
+        if self._verbose:
+            print_table([("Layer", "Output", "Parameters"), *rows], messages, text_columns=2)
+        messages.print(f"Training a net of {sum(layer.parameters for layer in layers):,} parameters.")
         if step:
             messages.print(f"Resuming after step {step:,}.")
         self._steps = steps
@@ -90,6 +92,6 @@ def long_command(verbose: bool) -> Iterator[Listener]:
             disable=not messages.is_terminal,
         ) as progress,
     ):
-        display = _Display(progress)
+        display = _Display(progress, verbose)
         with observed_by(display.advanced):
             yield display

@@ -4,31 +4,21 @@ import json
 import os
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-import psutil
-from numpy.typing import NDArray
 
 from edgecnn.commands.cuda_check import CudaCheck, check_cuda
 from edgecnn.errors import UsageError
 from edgecnn.files import StrPath
 from edgecnn.models.model_files import ModelFile, open_model_file
-from edgecnn.parity.results import ParityResult
-from edgecnn_converters.conventions import RAW_PIXELS
-from edgecnn_converters.io_spec import synthetic_pictures
-from edgecnn_runtime.backends import Provider, open_backend
+from edgecnn.models.timing import synthetic_batch, time_calls
+from edgecnn_runtime.backends import Provider
 from edgecnn_runtime.card import Format
 
-_LEAST_CALLS = 5
 _MOST_BATCH_BYTES = 256 << 20
-_LEAST_SHARE_OF_CORES = 0.8
-# CPU time is counted in ticks of up to 16 ms.
-_LEAST_SECONDS_TO_JUDGE = 0.1
 
 # In a process of its own, where no library is loaded yet and no memory has been used and freed.
 _COLD_START = """
@@ -73,31 +63,6 @@ class Timing:
     """For a file that ran on CUDA, the same figures on the CPU."""
 
 
-@dataclass(frozen=True)
-class Calls:
-    durations: NDArray[np.float64]
-    threads: int
-    cpu_seconds: float
-    others_cpu_seconds: float
-    """What all other processes used meanwhile."""
-
-    @property
-    def was_short_of_cores(self) -> bool:
-        seconds, cores = float(self.durations.sum()), os.cpu_count() or 1
-        if seconds < _LEAST_SECONDS_TO_JUDGE:
-            return False
-        if self.threads == 1:
-            return self.cpu_seconds < _LEAST_SHARE_OF_CORES * seconds
-        # Several threads also wait for each other, so their own CPU time says nothing.
-        return cores - self.others_cpu_seconds / seconds < _LEAST_SHARE_OF_CORES * min(self.threads, cores)
-
-    @property
-    def latency(self) -> float:
-        """On one thread: the median, but without the time that calls spent waiting for a core."""
-        median = float(np.median(self.durations))
-        return min(median, self.cpu_seconds / len(self.durations)) if self.was_short_of_cores else median
-
-
 def bench(
     files: StrPath | Iterable[StrPath],
     *,
@@ -119,14 +84,6 @@ def bench(
     return tuple(_time_file(file, batch_sizes, threads, seconds) for file in opened)
 
 
-def with_latencies(result: ParityResult) -> ParityResult:
-    checks = (
-        replace(check, latency=_time_calls(open_model_file(check.path), 1, 1, 0.1).latency) if check.shipped else check
-        for check in result.exports
-    )
-    return replace(result, exports=tuple(checks))
-
-
 def _time_file(file: ModelFile, batch_sizes: Sequence[int], threads: Sequence[int], seconds: float) -> Timing:
     command = [
         sys.executable,
@@ -135,11 +92,11 @@ def _time_file(file: ModelFile, batch_sizes: Sequence[int], threads: Sequence[in
         _COLD_START,
         str(file.path),
         file.provider,
-        json.dumps(_batch(file, 1).shape),
+        json.dumps(synthetic_batch(file, 1).shape),
     ]
     load_seconds, memory = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    single = _time_calls(file, 1, 1, seconds)
-    batched = [(size, _time_calls(file, size, count, seconds)) for count in threads for size in batch_sizes]
+    single = time_calls(file, 1, 1, seconds)
+    batched = [(size, time_calls(file, size, count, seconds)) for count in threads for size in batch_sizes]
     throughput = tuple(Throughput(size, calls.threads, size / float(calls.durations.mean())) for size, calls in batched)
     busy = single.was_short_of_cores or any(calls.was_short_of_cores for _, calls in batched)
     facts = file.path, file.format, file.precision.name, file.provider, len(file.content)
@@ -149,32 +106,3 @@ def _time_file(file: ModelFile, batch_sizes: Sequence[int], threads: Sequence[in
         return timing
     on_cpu = open_model_file(file.path)
     return replace(timing, cuda=check_cuda(file, on_cpu), on_cpu=_time_file(on_cpu, batch_sizes, threads, seconds))
-
-
-def _batch(file: ModelFile, size: int) -> NDArray[np.generic]:
-    pictures = synthetic_pictures(file.io.shape, min(size, 8))
-    return file.fed_as(RAW_PIXELS).raw_input(pictures[np.arange(size) % len(pictures)])
-
-
-def _time_calls(file: ModelFile, batch_size: int, threads: int, seconds: float) -> Calls:
-    """Calls made over and over, after a tenth as long of warming up."""
-    call = partial(open_backend(file.content, file.provider, threads).run, _batch(file, batch_size))
-    _repeat(call, seconds / 10, 1)
-    own, everyones = time.process_time(), _machines_cpu_seconds()
-    durations = _repeat(call, seconds, _LEAST_CALLS)
-    own, everyones = time.process_time() - own, _machines_cpu_seconds() - everyones
-    # A thread that waits for the GPU is not short of a core.
-    return Calls(durations, threads, own if file.provider == "cpu" else float(durations.sum()), everyones - own)
-
-
-def _repeat(call: Callable[[], object], seconds: float, least_calls: int) -> NDArray[np.float64]:
-    marks = [time.perf_counter()]
-    while marks[-1] - marks[0] < seconds or len(marks) <= least_calls:
-        call()
-        marks.append(time.perf_counter())
-    return np.diff(marks)
-
-
-def _machines_cpu_seconds() -> float:
-    times = psutil.cpu_times()
-    return float(times.user + times.system + getattr(times, "nice", 0))

@@ -1,6 +1,5 @@
 """`build`: the whole way through."""
 
-from edgecnn.commands.bench import with_latencies
 from edgecnn.data import SAMPLE, DataOption, Dataset, open_data, with_label_column
 from edgecnn.errors import UsageError
 from edgecnn.exporting.api import export_model
@@ -79,6 +78,6 @@ def build(
         listener=listener,
     )
     listener.note(f"Trained {run.model_path} in {run.seconds:.0f} s.")
-    result = with_latencies(export_model(ModelRequest.find(run.folder, dataset, listener), None, options, listener))
+    result = export_model(ModelRequest.find(run.folder, dataset, listener), None, options, listener)
     write_report(run.folder / REPORT, result, run)
     return run, result

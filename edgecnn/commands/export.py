@@ -1,6 +1,5 @@
 """`export`: a model as proven files."""
 
-from edgecnn.commands.bench import with_latencies
 from edgecnn.data import DataOption, with_label_column
 from edgecnn.data.labels import LabelsOption
 from edgecnn.exporting.api import export_model
@@ -47,5 +46,5 @@ def export(
     request = ModelRequest.find(model, with_label_column(data, label_column), listener, hints)
     result = export_model(request, out, options, listener)
     if report is not None:
-        write_report(report, with_latencies(result))
+        write_report(report, result)
     return result

@@ -2,18 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from inspect import signature
 from pathlib import Path
 from typing import ParamSpec
 
-from edgecnn.commands.bench import with_latencies
 from edgecnn.data import DataOption, with_label_column
 from edgecnn.data.labels import LabelsOption
 from edgecnn.errors import UsageError
 from edgecnn.files import StrPath, append_text, check_report_paths, write_file
 from edgecnn.listener import SILENT, Listener
 from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
+from edgecnn.models.model_files import open_model_file
 from edgecnn.models.request import Channels, ModelHints, ModelOption
+from edgecnn.models.timing import latency_of
 from edgecnn.parity.api import check_against_reference, check_against_source
 from edgecnn.parity.reports import explain, is_accepted, to_junit, to_markdown
 from edgecnn.parity.results import ParityResult
@@ -69,7 +71,8 @@ def check_parity(
     if junit is not None:
         write_file(Path(junit), to_junit(result, allow_unproven))
     if report is not None:
-        write_report(report, with_latencies(result))
+        timed = (replace(c, latency=latency_of(open_model_file(c.path))) if c.shipped else c for c in result.exports)
+        write_report(report, replace(result, exports=tuple(timed)))
     if markdown is not None:
         append_text(Path(markdown), to_markdown(result))
     return result

@@ -14,6 +14,8 @@ from edgecnn.exporting.earlier_export import reference_as_it_is, request_as_befo
 from edgecnn.exporting.folder import ExportFolder
 from edgecnn.exporting.options import ExportOptions, Input, file_name
 from edgecnn.exporting.plan_file import plan_files
+from edgecnn.exporting.usage_readme import usage_files
+from edgecnn.exporting.wiring import WiringCheck, find_wiring_check
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import Listener
 from edgecnn.metrics.scores import NearDuplicates
@@ -24,6 +26,7 @@ from edgecnn.parity.reference import Reference
 from edgecnn.parity.reference_file import REFERENCE_PATH, ReferenceFile
 from edgecnn.parity.results import Check, ParityResult
 from edgecnn_converters.errors import ConversionError
+from edgecnn_runtime import Classifier
 from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.errors import EdgecnnError
 
@@ -114,19 +117,19 @@ def _convert(
     job: "ExportJob", folder: Path, inputs: tuple[Input, ...], options: ExportOptions
 ) -> tuple[list[Check], dict[Path, bytes], dict[str, Exception]]:
     """Each file's check, what is to be written, and the files that could not be made."""
-    from edgecnn.exporting.usage_readme import usage_files
-
     checks = []
     files: dict[Path, bytes] = {}
     failures: dict[str, Exception] = {}
+    wirings: dict[Input, WiringCheck] = {}
     for format, input in product(options.formats, inputs):
         try:
             check, content, plan = job.make(folder, format, input, options.quantize, options.budget)
             if check.shipped:
                 is_for_micro = options.c_array and (format, input) == ("tflite", "tensor")
                 sources = c_sources(folder, content) if is_for_micro else {}
-                companions = usage_files(check, content, is_for_micro) | plan_files(check.path, content, plan) | sources
-                files |= {check.path: content, **companions}
+                wirings[input] = wiring = find_wiring_check(Classifier(content), wirings.get(input))
+                note = usage_files(check, content, wiring, is_for_micro)
+                files |= {check.path: content, **note, **plan_files(check.path, content, plan), **sources}
             checks.append(check)
         except Exception as error:  # Whatever goes wrong with one file, the others are still made.
             failures[file_name(format, input)] = error

@@ -9,12 +9,13 @@ import numpy as np
 from edgecnn.data.split_policy import Splits
 from edgecnn.exporting.fallback import Candidate, export_with_fallback, what_to_try_next
 from edgecnn.exporting.int8_search import Int8Search, describe_noise
-from edgecnn.exporting.latency import measure_latencies
 from edgecnn.exporting.options import Input, file_name
 from edgecnn.listener import Listener
 from edgecnn.metrics.coverage import choose_threshold, costs_too_many
 from edgecnn.metrics.predictions import Predictions
+from edgecnn.models.model_files import ExportedFile
 from edgecnn.models.original import Original
+from edgecnn.models.timing import latency_of
 from edgecnn.parity.checks import least_images
 from edgecnn.parity.reference import Reference
 from edgecnn_converters.converter import Plan
@@ -78,8 +79,9 @@ class ExportJob:
         if check.verdict != "pass" and plan.precision == INT8:
             check = replace(check, notes=(describe_noise(self._quantizer, plan.float_layers), *check.notes))
         if check.shipped:
-            latencies = measure_latencies(content, convert(Plan(FLOAT)), check.predictions.images[0])
-            check = replace(check, latencies=latencies)
+            contents = [content] if plan.precision == FLOAT else [content, convert(Plan(FLOAT))]
+            latencies = [latency_of(ExportedFile.load(str(path), content)) for content in contents]
+            check = replace(check, latency=latencies[0], float_latency=latencies[-1])
         if (format, input) == ("tflite", "tensor"):
             check = replace(check, footprint=summarize(content).footprint)
         return Candidate(check, content, plan)

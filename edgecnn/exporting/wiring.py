@@ -37,6 +37,8 @@ _LEAST_TOLERANCE = 0.001
 
 @dataclass(frozen=True)
 class WiringCheck:
+    motif: Pixels
+    """What the picture repeats."""
     picture: Pixels
     expected: NDArray[np.float32]
     moves: dict[str, float]
@@ -65,8 +67,11 @@ class WiringCheck:
         return _round(max(1e-9, self.moves[mistake] - 1e-4) / MARGIN, math.floor)
 
 
-def find_wiring_check(classifier: Classifier) -> WiringCheck:
-    """It stops when every mistake shows with room to spare."""
+def find_wiring_check(classifier: Classifier, earlier: WiringCheck | None = None) -> WiringCheck:
+    """It stops when every mistake shows with room to spare.
+
+    `earlier` is another format's check. The search goes on from its picture, and stops at one as good.
+    """
     card, random = classifier.card, np.random.default_rng(0)
     # The ink front end takes the mean of the channels.
     harmless = {
@@ -74,28 +79,35 @@ def find_wiring_check(classifier: Classifier) -> WiringCheck:
         "planar channels (CHW)": card.input_shape[2] == 1,
     }
     possible = [name for name in MISTAKES if not harmless.get(name)]
-    sought, found = list(possible), []
+    sought, room, start = list(possible), 1.5 * MARGIN, None
+    if earlier and earlier.shows:
+        sought, room, start = earlier.shows, min(room, earlier.merit[1]), earlier.motif
+    found = []
     for search in itertools.count(1):
-        for picture in _ever_more_telling(classifier, sought, random):
-            found.append(_measure(classifier, picture, possible))
-            if found[-1].merit >= (len(sought), 1.5 * MARGIN):
+        for motif in _ever_more_telling(classifier, sought, start if search == 1 else None, random):
+            found.append(_measure(classifier, motif, possible))
+            if found[-1].merit >= (len(sought), room):
                 break
         best = max(found, key=lambda check: check.merit)
         is_last = search >= _FULL_SEARCHES and len(best.shows) >= len(sought) - 1
-        if is_last or best.merit >= (len(sought), 1.5 * MARGIN):
+        if is_last or best.merit >= (len(sought), room):
             break
         if search >= _FULL_SEARCHES:
             sought.remove(min(sought, key=best.moves.__getitem__))
     return best
 
 
-def _ever_more_telling(classifier: Classifier, mistakes: list[str], random: np.random.Generator) -> Iterator[Pixels]:
-    """Tries random patterns, and then paints on the one whose output the least of the mistakes moves most."""
-    height, width, _ = classifier.card.input_shape
-    best, to_beat = None, -1.0
+def _ever_more_telling(
+    classifier: Classifier, mistakes: list[str], best: Pixels | None, random: np.random.Generator
+) -> Iterator[Pixels]:
+    """Paints on the motif whose output the least of the mistakes moves most: `best`, or the best of random ones."""
+    start, to_beat = best, -1.0
     for number in range(_TRIES):
-        motif = _painted(classifier.card, best if number >= _FRESH_TRIES else None, random)
-        picture = np.tile(motif, (_MOST_REPEATS, _MOST_REPEATS, 1))[:height, :width]
+        if start is None:
+            motif = _painted(classifier.card, best if number >= _FRESH_TRIES else None, random)
+        else:
+            motif = _painted(classifier.card, best, random) if number else start
+        picture = _tiled(motif, classifier.card)
         expected, moves = _run(classifier, picture), {}
         for name in mistakes:
             moves[name] = _move(classifier, MISTAKES[name](picture), expected)
@@ -104,17 +116,23 @@ def _ever_more_telling(classifier: Classifier, mistakes: list[str], random: np.r
         else:
             # The weakest first, which spares most patterns the others.
             best, to_beat, mistakes = motif, min(moves.values()), sorted(moves, key=moves.__getitem__)
-            yield picture
+            yield motif
 
 
-def _measure(classifier: Classifier, picture: Pixels, mistakes: list[str]) -> WiringCheck:
+def _tiled(motif: Pixels, card: ModelCard) -> Pixels:
+    height, width, _ = card.input_shape
+    return np.tile(motif, (_MOST_REPEATS, _MOST_REPEATS, 1))[:height, :width]
+
+
+def _measure(classifier: Classifier, motif: Pixels, mistakes: list[str]) -> WiringCheck:
+    picture = _tiled(motif, classifier.card)
     expected, random = _run(classifier, picture), np.random.default_rng(0)
     grainy = ((picture + random.integers(-1, 2, picture.shape)).clip(0, 255) for _ in range(_GRAINS))
     noise = _RUNTIMES_DIFFER_BY * max(_move(classifier, given, expected) for given in grainy)
     # A model that doubts made-up pictures flattens their probabilities, and its errors with them.
     usual = classifier.card.precision.wiring_tolerance * float(np.ptp(expected)) / 2
     moves = {name: _move(classifier, MISTAKES[name](picture), expected) for name in mistakes}
-    return WiringCheck(picture, expected, moves, max(_LEAST_TOLERANCE, usual, noise))
+    return WiringCheck(motif, picture, expected, moves, max(_LEAST_TOLERANCE, usual, noise))
 
 
 def _run(classifier: Classifier, picture: Pixels) -> NDArray[np.float32]:

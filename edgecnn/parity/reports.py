@@ -33,7 +33,7 @@ def table_of(result: ParityResult) -> list[tuple[str, ...]]:
             "Format": check.format,
             "Precision": check.precision.title,
             "Size": size_text(check.bytes),
-            "Latency": None if check.latency is None else f"{check.latency * 1e6:,.0f} us",
+            "Latency": None if check.latency is None else time_text(check.latency),
             "Accuracy" if result.held_out else "On these images": None
             if check.accuracy is None
             else f"{check.accuracy:.2%}",
@@ -70,6 +70,10 @@ def accuracy_caveat(result: ParityResult) -> str | None:
 
 def size_text(size: int) -> str:
     return f"{size / 1e6:,.2f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
+
+
+def time_text(seconds: float) -> str:
+    return f"{seconds * 1e3:,.1f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.0f} us"
 
 
 def worst_class_text(check: Check) -> str:

@@ -61,14 +61,6 @@ class Attempt:
     reason: str
 
 
-@dataclass(frozen=True)
-class Latencies:
-    """Seconds for one image on one thread, on the machine that exported."""
-
-    file: float
-    float_file: float
-
-
 @dataclass(frozen=True, kw_only=True)
 class Judgement:
     """One model against another. Accuracies and drops are fractions; without labels, accuracies and counts are None."""
@@ -125,11 +117,12 @@ class Check(Judgement):
     shipped: bool = False
     """Whether export wrote the file; from `check_parity`, whether it passed."""
     latency: float | None = None
-    """Seconds for one image on one thread. Measured by `build`, and for a report."""
+    """Seconds for one image on one thread. Measured by export, and for a report."""
+    float_latency: float | None = None
+    """By export: the same for this file in float."""
     notes: tuple[str, ...] = ()
     tried: tuple[Attempt, ...] = ()
     """By export, from the smallest precision up to this file's."""
-    latencies: Latencies | None = None
     footprint: Footprint | None = None
     """By export, of a TFLite file that takes a tensor, in a precision that TFLite Micro runs."""
 

@@ -6,9 +6,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from edgecnn.commands.bench import Calls
 from edgecnn.commands.cuda_check import check_cuda, judge_cuda
 from edgecnn.models.model_files import open_model_file
+from edgecnn.models.timing import Calls
 from edgecnn_runtime.card import seal
 from runtime.shape_models import _weights, onnx_file
 from specimens import command, json_of

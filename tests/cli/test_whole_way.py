@@ -28,7 +28,8 @@ def run(tmp_path):
 def test_train_and_then_export_find_each_other(run):
     trained = run("train", "--recipe", "quick", "--steps", 60)
     assert "sample" in trained.stderr
-    assert re.search(r"Dense +10 +2,570", trained.stderr)
+    assert re.search(r"a net of [\d,]+ parameters", trained.stderr)
+    assert "Dense" not in trained.stderr
     exported = run("export", "--format", "tflite")
     assert "Using the last finished training" in exported.stderr
     assert sorted(path.name for path in run.folder.glob("runs/*/*.tflite")) == ["model.photo.tflite", "model.tflite"]

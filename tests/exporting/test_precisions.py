@@ -85,10 +85,10 @@ def test_with_few_images_auto_ships_a_proven_precision_and_int8_only_by_name(str
     assert (named["quantization"], named["verdict"], named["shipped"]) == ("int8", "unproven", True)
 
 
-def test_export_prints_what_it_tried_its_speed_and_when_piped_its_progress(stripes, monkeypatch):
+def test_verbose_export_prints_its_evidence_floats_speed_and_when_piped_its_progress(stripes, monkeypatch):
     clock = itertools.count(step=3)
     monkeypatch.setattr(progress, "monotonic", lambda: next(clock))
-    shown = command("export", stripes.path, "--format", "onnx", "--data", stripes.data).stderr
-    assert re.search(r"int8 +[\d.]+ kB +pass +Accuracy", shown)
-    assert re.search(r"a picture takes \d+ us, and float \d+ us", shown)
+    shown = command("export", stripes.path, "--format", "onnx", "--data", stripes.data, "--verbose").output
+    assert "model.onnx: pass. Accuracy" in shown
+    assert re.search(r"In float, its latency would be \d+ us", shown)
     assert re.search(r"model.onnx \(int8\): rounding the layers: \d+%, \d+ s left", shown)

@@ -49,7 +49,7 @@ def write_photos(sizes=(10, 10, 10), folder="photos", misleading=100):
 
 def test_ten_photos_a_class_build_a_pretrained_model_by_default(weights):
     options = ("--image-size", 64, "--steps", 8, "--weights", weights, "--out", "run", "--preprocess", "crop")
-    result = command("build", "--data", write_photos(), *options)
+    result = command("build", "--data", write_photos(), *options, "--verbose")
     assert result.exit_code == 0, result.output
     assert "Pretrained, tuned" in result.stderr
     assert "3 classes: blue (10), green (10), red (10)." in result.stderr
