@@ -80,6 +80,17 @@ def gated(x):
     return layers.Softmax()(layers.Multiply()([logits, layers.Dense(1, "sigmoid")(score)]))
 
 
+def inverted_residual(x):
+    """Its depthwise layers have channel counts that onnxruntime is slow with."""
+    x = layers.DepthwiseConv2D(1, activation="relu")(layers.Conv2D(8, 3, padding="same", activation="relu")(x))
+    wide = layers.DepthwiseConv2D(3, padding="same", activation="hard_swish")(
+        layers.Conv2D(24, 1, activation="relu")(x)
+    )
+    squeezed = layers.Conv2D(4, 1, activation="relu")(layers.GlobalAveragePooling2D(keepdims=True)(wide))
+    x = x + layers.Conv2D(8, 1)(wide * layers.Conv2D(24, 1, activation="sigmoid")(squeezed))
+    return layers.Add()([layers.Dense(3)(layers.GlobalAveragePooling2D()(part)) for part in (x, wide)])
+
+
 TINY = "no channels, sigmoid"
 KINDS = {
     "mobile": ((10, 10, 3), (10, 10, 3), 3, mobile),
@@ -91,6 +102,7 @@ KINDS = {
     "channels first": ((3, 8, 8), (8, 8, 3), 3, channels_first),
     "gated": ((8, 8, 3), (8, 8, 3), 3, gated),
     "gated, grey": ((8, 8, 1), (8, 8, 1), 3, gated),
+    "inverted residual": ((8, 8, 3), (8, 8, 3), 3, inverted_residual),
     "branches": ((8, 8, 3), (8, 8, 3), 3, residual),
 }
 

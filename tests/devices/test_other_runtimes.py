@@ -72,6 +72,7 @@ INTEGER_KINDS = [
     ("gated", "-1..1"),
     ("mobile", "128,128,128/128,128,128"),
     ("branches", "0..1"),
+    ("inverted residual", "0..1"),
     ("dense block", "0..1"),
 ]
 
@@ -96,6 +97,11 @@ def test_vela_leaves_only_the_closing_softmax_to_the_cpu(digit_exports, tmp_path
     assert run_vela(digit_exports / "model.tflite").ops == whole
     for kind, scale in INTEGER_KINDS[:2]:
         assert run_vela(written(tmp_path, kind, scale, "tflite", Plan(INT8))[0]).ops == whole
+    for kind in ("gated", "inverted residual"):
+        source = source_of_kind(kind, "0..1")
+        for_micro = CONVERTERS["tflite"](source, converter_of(kind, "0..1", "tflite")[0].quantizer, for_micro=True)
+        (file := tmp_path / "micro.tflite").write_bytes(for_micro.convert(Plan(INT8), source.card))
+        assert run_vela(file).ops == whole
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import onnx
 from numpy.typing import NDArray
 
 from edgecnn_converters.converter import Activations, Converter
+from edgecnn_converters.fused.depthwise_lanes import fill_depthwise_lanes
 from edgecnn_converters.fused.islands import convert_islands
 from edgecnn_converters.fused.ops import FusedGraph
 from edgecnn_converters.onnx.builder import Builder
@@ -55,6 +56,7 @@ class OnnxConverter(Converter):
             }
 
     def _write(self, graph: FusedGraph, card: ModelCard) -> bytes:
+        fill_depthwise_lanes(graph)
         convert_islands(graph, None, partial(to_onnx, name=self._name), self._islands)
         builder = Builder(fp16=card.precision == FP16)
         return builder.finish(OnnxWriter(builder, self._islands).write(graph), card)

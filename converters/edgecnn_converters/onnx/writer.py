@@ -59,7 +59,9 @@ class OnnxWriter:
         if not op.grid_clamps:
             result = self._add("Relu", [result]) if op.clamp == RELU else self._clipped(result, op.clamp)
         if op.kind == "mean" and len(op.shape) == 1:
-            result = self._reshape(self._dequantize(self._quantize(result, op.grid), op.grid), op.shape)
+            if op.grid:  # Or onnxruntime would pool with the channels first, which is slower.
+                result = self._add("Transpose", [self._requantized(result, op.grid)], perm=[0, 2, 3, 1])
+            result = self._reshape(self._requantized(result, op.grid), op.shape)
         return self._quantize(result, op.grid)
 
     def _compute(self, op: Op, inputs: list[str], first: bool) -> str:
@@ -144,6 +146,9 @@ class OnnxWriter:
 
     def _quantize(self, name: str, grid: Grid | None) -> str:
         return self._add("QuantizeLinear", [name, *self._grid(grid)]) if grid else name
+
+    def _requantized(self, name: str, grid: Grid | None) -> str:
+        return self._dequantize(self._quantize(name, grid), grid)
 
     def _dequantize(self, name: str, grid: Grid | None) -> str:
         if not grid:
