@@ -1,33 +1,23 @@
 """Which classes a model takes for which."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from edgecnn.metrics.predictions import Predictions
-from edgecnn.report.pictures import data_url
 
-_MOST_CLASSES_IN_A_TABLE = 20
 _LISTED = 10
-_RIGHT, _WRONG = (24, 121, 78), (198, 42, 47)
-
-
-@dataclass(frozen=True)
-class WeakClass:
-    label: str
-    images: int
-    accuracy: float
-    taken_for: str | None
-    """Its commonest wrong answer. None if its only misses are blank pictures."""
-    times: int
+# More classes than the first do not fit a phone's screen, so the matrix then shows the second number of them.
+_WHOLE_MATRIX, _PART_OF_MATRIX = 20, 12
 
 
 @dataclass(frozen=True, eq=False)
 class Confusion:
-    labels: tuple[str, ...]
+    """Classes are given by their numbers."""
+
     counts: NDArray[np.int32]
     """Labels by answers. A blank picture has no answer, so it is not here."""
     images: NDArray[np.intp]
@@ -38,36 +28,32 @@ class Confusion:
         classes, answered = len(predictions.labels), ~predictions.blank
         counts = np.zeros((classes, classes), np.int32)
         np.add.at(counts, (truth[answered], predictions.answers[answered]), 1)
-        return cls(predictions.labels, counts, np.bincount(truth, minlength=classes))
+        return cls(counts, np.bincount(truth, minlength=classes))
 
     @property
-    def fits_a_table(self) -> bool:
-        return len(self.labels) <= _MOST_CLASSES_IN_A_TABLE
+    def mistakes(self) -> int:
+        return int(self.images.sum() - self.counts.trace())
 
     @property
     def blanks(self) -> int:
         return int(self.images.sum() - self.counts.sum())
 
     @property
-    def weakest(self) -> list[WeakClass]:
-        """Of the classes that have a miss."""
+    def weakest(self) -> list[int]:
+        """Of the classes that have a mistake, the least accurate first, and then the largest."""
         right = self.counts.diagonal()
         missed = np.flatnonzero(right < self.images)
-        order = np.argsort(right[missed] / self.images[missed], kind="stable")
-        return [self._weak_class(number) for number in missed[order[:_LISTED]]]
+        return list(missed[np.lexsort((-self.images[missed], right[missed] / self.images[missed]))[:_LISTED]])
+
+    @cached_property
+    def pairs(self) -> list[tuple[int, int]]:
+        """The commonest mistakes, each as a label and an answer."""
+        pairs = [(label, answer) for label, answer in np.argwhere(self.counts).tolist() if label != answer]
+        return sorted(pairs, key=lambda pair: (-self.counts[pair], self.images[pair[0]]))[:_LISTED]
 
     @property
-    def picture(self) -> str:
-        """A pixel a cell."""
-        rows, columns = self.counts.nonzero()
-        # The root, so that a few mistakes show beside a full diagonal.
-        strength = np.sqrt(self.counts[rows, columns] / self.images[rows])
-        pixels = np.zeros((*self.counts.shape, 4), np.uint8)
-        pixels[rows, columns] = np.column_stack([np.where((rows == columns)[:, None], _RIGHT, _WRONG), 255 * strength])
-        return data_url(Image.fromarray(pixels), "PNG")
-
-    def _weak_class(self, number: int) -> WeakClass:
-        row, images = self.counts[number], int(self.images[number])
-        wrong = np.where(np.arange(len(row)) == number, 0, row)
-        taken_for = self.labels[wrong.argmax()] if wrong.any() else None
-        return WeakClass(self.labels[number], images, row[number] / images, taken_for, int(wrong.max()))
+    def in_matrix(self) -> list[int]:
+        """All classes or, where they are too many, those of the commonest mistakes."""
+        if len(self.images) <= _WHOLE_MATRIX:
+            return list(range(len(self.images)))
+        return list(dict.fromkeys(number for pair in self.pairs for number in pair))[:_PART_OF_MATRIX]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from edgecnn.parity.reports import file_names
+from edgecnn.parity.reports import file_names, size_text
 from edgecnn.parity.results import Check, ParityResult
 from edgecnn.report import pictures
 from edgecnn.report.curves import DropBar
@@ -21,6 +21,21 @@ class FileEntry:
         return bool(self.check.card and self.check.card.front_end)
 
     @property
+    def figures(self) -> dict[str, str | None]:
+        """Its row in the table of files."""
+        check = self.check
+        return {
+            "File": self.name,
+            "Precision": check.precision.title,
+            "Size": size_text(check.bytes),
+            "Latency": None if check.latency is None else f"{check.latency * 1e3:,.3f} ms",
+            "Accuracy": None if check.accuracy is None else f"{check.accuracy:.2%}",
+            "Original": None if check.source_accuracy is None else f"{check.source_accuracy:.2%}",
+            "Changed": f"{check.disagreements:,} of {check.images:,}",
+            "Verdict": check.verdict,
+        }
+
+    @property
     def purpose(self) -> str:
         card, is_tflite = self.check.card, self.check.format == "tflite"
         if card is None:
@@ -28,10 +43,10 @@ class FileEntry:
         if card.preprocessing == "ink":
             micro = " and microcontrollers" if self.check.precision.runs_on_micro else ""
             where = f"edgecnn's runtime{micro}" if is_tflite else "servers, in edgecnn's runtime"
-            return f"For {where}. It needs the character cut out and centred, which the runtime does."
+            return f"For {where}. It takes one character, already cut out and centred. The runtime does that for you."
         where = "Android, iOS and browser apps" if is_tflite else "apps on onnxruntime"
         if self.takes_photos:
-            return f"For {where}. It takes a plain RGB picture, and does the preprocessing itself."
+            return f"For {where}. It takes a camera picture, and finds the digit or character in it."
         return f"For {where}." if is_tflite else f"For servers, and {where}."
 
 
@@ -57,10 +72,10 @@ def why_accuracies_differ(entries: Sequence[FileEntry]) -> str | None:
     """Of the one original, which is given what each file is given."""
     if len({entry.check.source_accuracy for entry in entries}) == 1:
         return None
-    opening = "The original is measured on the same inputs as each file, so its accuracy differs between rows."
+    opening = "The original's accuracy differs between rows, because it is given the same inputs as each file."
     photo = next((entry.check for entry in entries if entry.takes_photos), None)
     tensor = next((entry.check for entry in entries if not entry.takes_photos), None)
     if not (photo and tensor):
         return f"{opening} These files differ in their preprocessing."
     sample = f"{photo.images:,} of the {tensor.images:,} images" if photo.images < tensor.images else "the images"
-    return f"{opening} For a photo file, {sample} are made into RGB photos, which then go through the preprocessing."
+    return f"{opening} For model.photo.*, {sample} are turned into RGB pictures, and the character is found in those."

@@ -12,12 +12,13 @@ from edgecnn.metrics.coverage import coverage_at, coverage_table
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.metrics.scores import Score
 from edgecnn.models.runs import Run
-from edgecnn.parity.reports import accuracy_caveat, size_text, table_of, worst_class_text
+from edgecnn.parity.reports import accuracy_caveat, size_text, worst_class_text
 from edgecnn.parity.results import ParityResult
 from edgecnn.report import pictures
 from edgecnn.report.confusion import Confusion
 from edgecnn.report.curves import DropAxis, curve
 from edgecnn.report.file_entries import entries_of, why_accuracies_differ, worst_of
+from edgecnn.report.names import breakable
 
 
 def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = None) -> None:
@@ -26,13 +27,14 @@ def write_report(path: StrPath, result: ParityResult | Score, run: Run | None = 
     It shows test pictures, so it is as private as they are.
     """
     parts = _parity_parts(result) if isinstance(result, ParityResult) else _score_parts(result)
-    parts |= {"data": result.data, "now": datetime.now(UTC), **(_training_parts(run) if run else {})}
+    parts |= {"data": result.data, "poor": result.poor, "now": datetime.now(UTC)}
+    parts |= _training_parts(run) if run else {}
     write_page(Path(path), "page.html", parts)
 
 
 def write_page(path: Path, template: str, parts: dict[str, Any]) -> None:
     environment = jinja2.Environment(loader=jinja2.PackageLoader("edgecnn.report"), autoescape=True)
-    environment.filters |= {"percent": "{:.2%}".format, "count": "{:,}".format, "size": size_text}
+    environment.filters |= {"percent": "{:.2%}".format, "count": "{:,}".format, "size": size_text, "name": breakable}
     write_file(path, environment.get_template(template).render(parts).encode(errors="replace"))
 
 
@@ -55,7 +57,7 @@ def _parity_parts(result: ParityResult) -> dict[str, Any]:
         "images": max(check.images for check in result.exports),
         "caveat": accuracy_caveat(result),
         "entries": entries,
-        "table": table_of(result),
+        "columns": [column for column in worst.figures if any(entry.figures[column] for entry in entries)],
         "worst_class_text": worst_class_text,
         "why_accuracies_differ": why_accuracies_differ(entries),
         "axis": DropAxis.of([entry.bar for entry in entries if entry.bar], result.max_drop),
@@ -68,8 +70,10 @@ def _answer_parts(predictions: Predictions) -> dict[str, Any]:
     if np.isfinite(predictions.probabilities).all():
         parts["unsure"] = _unsure_parts(predictions)
     if predictions.truth is not None:
-        parts["confusion"] = Confusion.of(predictions, predictions.truth)
-        parts["mistakes"] = pictures.surest_mistakes(predictions, predictions.truth)
+        parts["confusion"] = confusion = Confusion.of(predictions, predictions.truth)
+        parts["mistakes_by_class"], parts["mistakes"] = pictures.mistakes(
+            predictions, predictions.truth, confusion.weakest
+        )
     return parts
 
 

@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,9 +11,11 @@ from PIL import Image
 
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.parity.results import Check
+from edgecnn.report.names import words_of
 from edgecnn_runtime.pixels import array_to_image
 
 _SHOWN = 12
+_WEAK_CLASSES, _OF_A_WEAK_CLASS = 5, 6
 _THUMBNAIL = (160, 160)
 _LARGEST_PIXELATED = 64
 
@@ -27,6 +29,10 @@ class Figure:
     facts: dict[str, str]
     """The caption's lines, each with its heading."""
 
+    @property
+    def longest_word(self) -> int:
+        return max((len(word) for fact in self.facts.values() for word in words_of(fact)), default=0)
+
 
 def samples(predictions: Predictions) -> list[Figure]:
     """One of each class in turn."""
@@ -36,17 +42,23 @@ def samples(predictions: Predictions) -> list[Figure]:
     return [_figure(predictions, i, {heading: predictions.labels[classes[i]]}) for i in chosen[:_SHOWN]]
 
 
-def surest_mistakes(predictions: Predictions, truth: NDArray[np.int64]) -> list[Figure]:
+def mistakes(
+    predictions: Predictions, truth: NDArray[np.int64], weakest: Sequence[int]
+) -> tuple[dict[int, list[Figure]], list[Figure]]:
+    """The most confident ones of each of the weakest classes, and then of all that are left."""
     labels, given, confidence = predictions.labels, predictions.answers, predictions.probabilities.max(axis=1)
     wrong = np.flatnonzero((given != truth) & np.isfinite(confidence) & ~predictions.blank)
-    return [
-        _figure(
-            predictions,
-            i,
-            {"Label": labels[truth[i]], "Answer": labels[given[i]], "Confidence": f"{confidence[i]:.0%}"},
-        )
-        for i in wrong[np.argsort(-confidence[wrong], kind="stable")[:_SHOWN]]
-    ]
+    wrong = wrong[np.argsort(-confidence[wrong], kind="stable")]
+
+    def figure(i: int, **facts: str) -> Figure:
+        return _figure(predictions, i, {**facts, "Answer": labels[given[i]], "Confidence": f"{confidence[i]:.0%}"})
+
+    by_class = {number: wrong[truth[wrong] == number][:_OF_A_WEAK_CLASS] for number in weakest[:_WEAK_CLASSES]}
+    left = wrong[~np.isin(wrong, [i for shown in by_class.values() for i in shown])]
+    return (
+        {number: list(map(figure, shown)) for number, shown in by_class.items() if len(shown)},
+        [figure(i, Label=labels[truth[i]]) for i in left[:_SHOWN]],
+    )
 
 
 def changed_answers(check: Check) -> list[Figure]:
@@ -56,7 +68,7 @@ def changed_answers(check: Check) -> list[Figure]:
     ]
 
 
-def data_url(picture: Image.Image, format: str) -> str:
+def _data_url(picture: Image.Image, format: str) -> str:
     file = io.BytesIO()
     picture.save(file, format)
     return f"data:{Image.MIME[format]};base64,{base64.b64encode(file.getvalue()).decode()}"
@@ -71,4 +83,4 @@ def figure_of(pixels: NDArray[np.uint8], name: str, facts: Mapping[str, str | No
     picture.thumbnail(_THUMBNAIL)
     is_tiny = max(picture.size) <= _LARGEST_PIXELATED
     known = {heading: fact for heading, fact in facts.items() if fact is not None}
-    return Figure(data_url(picture, "PNG" if is_tiny else "JPEG"), is_tiny, name, known)
+    return Figure(_data_url(picture, "PNG" if is_tiny else "JPEG"), is_tiny, name, known)
