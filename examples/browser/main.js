@@ -10,15 +10,13 @@ const liteRt = loadLiteRt("./node_modules/@litertjs/core/wasm/").catch(() => {
   throw new Error("LiteRT.js did not load its WebAssembly. Run npm install in the page's folder.");
 });
 
-function open(name, read) {
-  const title = document.querySelector("#model");
-  title.textContent = name;
-  panel.open(async () => {
+async function open(name, read) {
+  const model = await panel.open(async () => {
     const [content] = await Promise.all([read(), liteRt]);
     const classifier = await Classifier.open(new Uint8Array(content));
-    if (title.textContent === name) title.textContent += `: ${describe(classifier.card)}`;
-    return { card: classifier.card, classify: (file) => answer(classifier, file) };
+    return { name, card: classifier.card, classify: (file) => answer(classifier, file) };
   });
+  if (model) document.querySelector("#model").textContent = `${model.name}: ${describe(model.card)}`;
 }
 
 async function download(url) {
@@ -32,7 +30,9 @@ async function answer(classifier, file) {
     throw new Error(`${file.name} is not a picture that this browser can read.`);
   });
   const { input, top, ...prediction } = await classifier.classify(picture).finally(() => picture.close());
-  return { ...prediction, top: top.slice(0, 10), seen: input.toDataURL() };
+  const seen = Object.assign(document.createElement("canvas"), { width: input.width, height: input.height });
+  seen.getContext("2d").putImageData(input, 0, 0);
+  return { ...prediction, top: top.slice(0, 10), seen: seen.toDataURL() };
 }
 
 const openFile = (file) => file && open(file.name, () => file.arrayBuffer());

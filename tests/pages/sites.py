@@ -66,7 +66,7 @@ def example_page(model, folder):
 
 def ready(page, url):
     page.goto(url)
-    page.get_by_text("Nothing yet.").wait_for()
+    page.get_by_text("The answer will appear here.").wait_for()
     return page
 
 

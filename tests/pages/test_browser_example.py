@@ -5,10 +5,10 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from edgecnn_runtime import Classifier
-from pages.sites import COLOURS, DIGITS, choose, colour_file, drop, example_page, ready, shown
+from pages.sites import COLOURS, DIGITS, SEVEN, SEVEN_PHOTO, choose, colour_file, draw, drop, example_page, ready, shown
 from runtime.shape_models import encode, onnx_file
 
 
@@ -29,18 +29,28 @@ def open_model(page, content):
     page.get_by_text("mine.tflite: ").wait_for()
 
 
+def seen_for(page, picture):
+    """The pixels that the page gives the model, in RGB."""
+    choose(page, picture)
+    page.locator("#seen").wait_for()
+    png = base64.b64decode(page.get_attribute("#seen img", "src").split(",")[1])
+    return np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), int)
+
+
 def pictures():
-    """Each differs along both axes, in colour, so a wrong region, turn or channel shows."""
+    """The ramps show a wrong region, turn or channel. The noise shows another filter, or a shift of part of a pixel."""
     ramp = Image.linear_gradient("L")
     colours = Image.merge("RGB", (ramp, ramp.rotate(90), Image.radial_gradient("L")))
     on_its_side = Image.Exif()
     on_its_side[0x0112] = 6
     half_clear = colours.resize((200, 200))
     half_clear.putalpha(ramp.resize((200, 200)).point(lambda level: 255 * (level > 60)))
+    noise = np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)
     return [
         encode(colours.resize((900, 300))),
         encode(colours.resize((400, 300)), "JPEG", exif=on_its_side),
         encode(half_clear),
+        *(encode(Image.fromarray(noise[:height, :width])) for height, width in [(75, 101), (57, 128), (30, 23)]),
     ]
 
 
@@ -49,14 +59,33 @@ def test_a_picture_is_prepared_and_answered_as_in_the_runtime(page, url, preproc
     content = colour_file(preprocessing, (48, 64, channels))
     open_model(ready(page, url), content)
     for picture in pictures():
-        choose(page, picture)
-        label, note = shown(page, "sure")
         expected = Classifier(content).predict(picture)
-        seen = Image.open(io.BytesIO(base64.b64decode(page.get_attribute("#seen img", "src").split(",")[1])))
-        pixels = np.asarray(seen.convert(expected.model_image().mode), int)
-        assert np.abs(pixels - expected.model_image()).mean() < 2
-        assert float(note.removesuffix("% sure")) / 100 == pytest.approx(expected.probabilities[label], abs=0.01)
-        assert expected.probabilities[label] == pytest.approx(expected.confidence, abs=0.01)
+        assert np.abs(seen_for(page, picture) - expected.model_input).mean() < 1
+        ranking = zip(*(page.locator(f"#ranking {cell}").all_inner_texts() for cell in ("th", "td + td")), strict=True)
+        probabilities = {label: float(share.removesuffix("%")) / 100 for label, share in ranking}
+        assert probabilities == pytest.approx(expected.probabilities, abs=0.01)
+
+
+@pytest.mark.parametrize("preprocessing", ["resize", "crop", "pad"])
+def test_real_photos_get_the_runtimes_pixels(page, url, outside, preprocessing):
+    content = colour_file(preprocessing, (96, 96, 3))
+    open_model(ready(page, url), content)
+    photos = [
+        *sorted(outside.glob("photos/flowers/test/*/00[01].jpg")),
+        *sorted(outside.glob("digits/phone-photos/*/*"))[::20],
+    ]
+    assert len(photos) > 10
+    for photo in (SEVEN_PHOTO, *photos):
+        expected = Classifier(content).predict(photo)
+        assert np.abs(seen_for(page, photo.read_bytes()) - expected.model_input).mean() < 1, photo
+
+
+@pytest.mark.parametrize("ink", ["white", "black"])
+def test_strokes_on_a_transparent_ground_are_read(page, url, ink):
+    picture = Image.new("RGBA", (300, 300))
+    ImageDraw.Draw(picture).line([(300 * x, 300 * y) for x, y in SEVEN], ink, 16)
+    choose(ready(page, url), encode(picture))
+    assert shown(page, "sure")[0] == "7"
 
 
 def test_a_dropped_model_takes_the_ready_models_place(page, url, tmp_path):
@@ -77,10 +106,12 @@ def test_a_dropped_model_takes_the_ready_models_place(page, url, tmp_path):
     ],
     ids=["needs the front end", "onnx", "another tool's", "damaged"],
 )
-def test_a_file_that_the_page_cannot_run_says_why(page, url, content, reason):
+def test_a_file_that_the_page_cannot_run_says_why_and_the_working_model_stays(page, url, content, reason):
     choose(ready(page, url), content(), "mine.tflite", "#model-file")
     assert reason in shown(page, "error")[1]
-    assert page.is_disabled("#choose")
+    assert page.inner_text("#model").startswith(DIGITS.name)
+    draw(page)
+    assert shown(page, "sure")[0] == "7"
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def digits(site):
 
 @pytest.fixture(scope="module")
 def colours(site):
-    with site(colour_file(unsure_below=0.6)) as url:
+    with site(colour_file(unsure_below=0.5)) as url:
         yield url
 
 
@@ -111,6 +111,13 @@ def test_a_tap_draws_a_dot(phone, digits):
     assert (pad_colour(phone, 0.5, 0.5), pad_colour(phone, 0.55, 0.5)) == (BLACK, WHITE)
 
 
+def test_after_a_quick_stroke_the_next_tap_on_clear_works(phone, digits):
+    touch(ready(phone, digits), ("Start", (0.5, 0.1)), *(("Move", (0.5, y / 10)) for y in range(2, 10)), ("End",))
+    assert pad_colour(phone, 0.5, 0.5) == BLACK
+    phone.tap("#clear")
+    phone.locator("#pad[data-holds=paper]").wait_for()
+
+
 def test_a_swipe_on_a_photo_scrolls_and_keeps_it(phone, digits):
     choose(ready(phone, digits), SEVEN_PHOTO.read_bytes())
     before = shown(phone, "sure"), pad_colour(phone, 0.5, 0.5)
@@ -151,8 +158,14 @@ def test_a_colour_model_takes_a_dropped_photo_and_no_drawing_and_labels_stay_tex
 
 
 def test_under_the_cards_threshold_the_best_guess_is_shown_as_unsure(phone, colours):
+    choose(ready(phone, colours), plain((32, 0, 0)))
+    note = f"It may be none of the classes. The best guess is {COLOURS[0]}, at 45.2%."  # The softmax of 0.5, 0 and 0.
+    assert shown(phone, "unsure") == ("Unsure", note)
+
+
+def test_a_weak_guess_is_no_answer_though_the_card_allows_it(phone, colours):
     choose(ready(phone, colours), plain((64, 0, 0)))
-    assert shown(phone, "unsure") == (COLOURS[0], "Unsure: a best guess, at 57.6%")  # The softmax of 1, 0 and 0.
+    assert shown(phone, "unsure") == ("Unsure", f"The best guess is {COLOURS[0]}, at 57.6%.")  # Of 1, 0 and 0.
 
 
 def test_a_pasted_photo_is_answered(desktop, colours):
@@ -190,6 +203,19 @@ def test_the_camera_is_answered_live_and_leaves_its_last_frame(browser_with_came
         assert shown(page, "sure")[0] == COLOURS[2]
         assert pad_colour(page, 0.5, 0.5) == pytest.approx((0, 0, 255), abs=30)
         assert not page.locator("video").evaluate("video => video.srcObject.active || !video.hidden")
+
+
+def test_on_a_slow_link_the_cameras_answer_stays_until_the_next(browser_with_camera, serving):
+    with serving(colour_file()) as server, browser_with_camera.new_page(permissions=["camera"]) as page:
+        page.clock.install()
+        ready(page, server.url).click("#camera")
+        answer = shown(page, "sure")
+        held = []
+        page.route("**/predict*", lambda route: held.append(route))
+        while not held:
+            page.clock.run_for(100)
+        page.clock.run_for(2_000)
+        assert (page.inner_text("#label"), page.inner_text("#note")) == answer
 
 
 def test_a_camera_that_does_not_open_gives_its_reason(desktop, colours):

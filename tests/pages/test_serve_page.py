@@ -50,7 +50,10 @@ def test_an_answer_to_an_earlier_drawing_is_not_waited_for(page):
         ({"status": 502, "json": {"message": "No upstream"}}, "The request failed (HTTP 502)."),
         ({"status": 422, "json": {"detail": [{"msg": "bad"}]}}, "The request failed (HTTP 422)."),
         ({"status": 503, "json": {"detail": "<b>Busy</b>"}}, "<b>Busy</b>"),
-        ({"status": 200, "body": "<h1>Sign in</h1>"}, "Something other than edgecnn answered. Reload the page."),
+        (
+            {"status": 200, "body": "<h1>Sign in</h1>"},
+            "The reply did not come from edgecnn. A proxy may want you to sign in: reload the page.",
+        ),
         (None, "The server did not answer. Check that it is still running."),
     ],
 )

@@ -1,4 +1,4 @@
-// Shows an answer, a note or an error. Labels and messages reach the page through textContent only.
+// Shows an answer, a note or an error. Labels and messages reach the page as text nodes only.
 const MARKUP = `
   <div class="verdict">
     <div aria-live="polite">
@@ -12,7 +12,14 @@ const MARKUP = `
   </div>
   <table aria-label="Probabilities"><tbody id="ranking"></tbody></table>`;
 
+// A file's own threshold rejects what is none of the classes. A guess under this is too often wrong to show as sure.
+const LEAST_SURE = 0.6;
+
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+/** A name that may break after a separator, or between the words of camelCase. */
+const breakable = (name) =>
+  name.split(/(?<=[_/])|(?<=[a-z])(?=[A-Z][a-z])/).flatMap((word) => [word, document.createElement("wbr")]);
 
 export class AnswerView {
   #root;
@@ -24,9 +31,11 @@ export class AnswerView {
   }
 
   show(answer) {
-    if (answer.label === null) this.#render("note", "The picture is blank.", answer);
-    else if (answer.unsure) this.#render("unsure", `Unsure: a best guess, at ${percent(answer.confidence)}`, answer);
-    else this.#render("sure", `${percent(answer.confidence)} sure`, answer);
+    const { label, confidence, unsure } = answer;
+    if (label === null) return this.#render("note", "The picture is blank.", answer);
+    if (!unsure && confidence >= LEAST_SURE) return this.#render("sure", `${percent(confidence)} sure`, answer);
+    const guess = `The best guess is ${label}, at ${percent(confidence)}.`;
+    this.#render("unsure", unsure ? `It may be none of the classes. ${guess}` : guess, { ...answer, label: "Unsure" });
   }
 
   say(note) {
@@ -40,15 +49,15 @@ export class AnswerView {
   #render(kind, note, { label, top = [], seen } = {}) {
     const find = (selector) => this.#root.querySelector(selector);
     this.#root.dataset.shows = kind;
-    find("#label").textContent = label ?? "";
+    find("#label").replaceChildren(...breakable(label ?? ""));
     find("#label").classList.toggle("long", label?.length > 4);
-    find("#note").textContent = note;
+    find("#note").replaceChildren(...breakable(note));
     find("#seen").hidden = !seen;
     if (seen) find("#seen img").src = seen;
     find("#ranking").replaceChildren();
     for (const entry of top) {
       const row = find("#ranking").insertRow();
-      row.appendChild(document.createElement("th")).textContent = entry.label;
+      row.appendChild(document.createElement("th")).append(...breakable(entry.label));
       const bar = row.insertCell().appendChild(document.createElement("div"));
       bar.className = "bar";
       bar.style.width = percent(entry.confidence);

@@ -14,6 +14,8 @@ export class Pad {
     this.#pen = Object.assign(canvas.getContext("2d"), { lineWidth: PEN_WIDTH, lineCap: "round", lineJoin: "round" });
     canvas.onpointerdown = (event) => this.#begin(event);
     canvas.onpointermove = (event) => this.#isDrawing(event) && this.#drawTo(event);
+    // Chrome would take a quick stroke for a fling, and swallow the next tap to stop it.
+    canvas.addEventListener("touchmove", (event) => this.#stroke && event.preventDefault(), { passive: false });
     canvas.onlostpointercapture = (event) => {
       if (!this.#isDrawing(event)) return;
       this.#stroke = null;

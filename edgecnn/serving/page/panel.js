@@ -33,6 +33,7 @@ export class Panel {
   #camera;
   #answer;
   #model = null;
+  #loading = null;
   #task = new AbortController();
 
   constructor(root) {
@@ -57,29 +58,37 @@ export class Panel {
     });
   }
 
-  /** `load` resolves to a model: its `card`, and `classify(blob, signal)`, which answers as POST /predict does. */
-  open(load) {
-    this.#use(null);
+  /**
+   * `load` resolves to a model: its `card`, and `classify(blob, signal)`, which answers as POST /predict does.
+   * If it fails, the model before it stays. Returns the model that is then in use, if any.
+   */
+  async open(load) {
+    this.#clear();
     this.#answer.say("Loading the model…");
-    return this.#start(async (signal) => {
-      const model = await load();
-      if (!signal.aborted) this.#use(model);
-    });
+    const loading = (this.#loading = load());
+    try {
+      const model = await loading;
+      if (loading === this.#loading) this.#use(model);
+    } catch (error) {
+      const kept = this.#model ? " The previous model is still in use." : "";
+      if (loading === this.#loading) this.#answer.fail(error.message + kept);
+    }
+    return this.#model;
   }
 
   #use(model) {
     this.#model = model;
-    this.#pad.allowsDrawing = Boolean(model) && readsDrawings(model.card);
+    this.#pad.allowsDrawing = readsDrawings(model.card);
     const hint = this.#pad.allowsDrawing ? "Draw here, or use a photo" : "Choose, drop or paste a photo";
-    this.#find("#hint").textContent = model ? hint : "";
-    this.#find("fieldset").disabled = !model;
+    this.#find("#hint").textContent = hint;
+    this.#find("fieldset").disabled = false;
     this.#clear();
   }
 
   #clear() {
     this.#task.abort();
     this.#pad.clear();
-    this.#answer.say("Nothing yet.");
+    this.#answer.say("The answer will appear here.");
   }
 
   /** Ends the task before it, so that nothing is shown about a picture that is gone. */
@@ -94,8 +103,8 @@ export class Panel {
     }
   }
 
-  async #ask(picture, signal) {
-    const busy = setTimeout(() => signal.aborted || this.#answer.say("Working…"), BUSY_AFTER_MS);
+  async #ask(picture, signal, { keepsLastAnswer = false } = {}) {
+    const busy = setTimeout(() => signal.aborted || keepsLastAnswer || this.#answer.say("Working…"), BUSY_AFTER_MS);
     try {
       const answer = await this.#model.classify(await picture, signal);
       if (!signal.aborted) this.#answer.show(answer);
@@ -127,15 +136,15 @@ export class Panel {
       await this.#camera.turnOn(signal);
       this.#find("#camera").ariaPressed = true;
       signal.addEventListener("abort", () => (this.#find("#camera").ariaPressed = false));
-      while (!signal.aborted) {
-        await this.#ask(this.#camera.frame(), signal);
+      for (let frame = 0; !signal.aborted; frame++) {
+        await this.#ask(this.#camera.frame(), signal, { keepsLastAnswer: frame > 0 });
         await new Promise((resolve) => setTimeout(resolve, FRAME_PAUSE_MS));
       }
     });
   }
 }
 
-// A model of colour photos makes nothing of black strokes.
+// Drawing is of no use to a model of colour photos.
 function readsDrawings({ input_shape, preprocessing, front_end }) {
   return input_shape[2] === 1 || preprocessing === "ink" || Boolean(front_end);
 }

@@ -3,6 +3,7 @@ import { describe, Panel } from "./panel.js";
 
 // Longer than the server's own timeout, which gives a better reason.
 const PATIENCE_SECONDS = 40;
+const NOT_OURS = "The reply did not come from edgecnn. A proxy may want you to sign in: reload the page.";
 
 async function request(url, { body, signal = new AbortController().signal } = {}) {
   const patience = new AbortController();
@@ -20,7 +21,7 @@ async function request(url, { body, signal = new AbortController().signal } = {}
   }
   const content = parsed(text);
   if (!response.ok) throw new Error(typeof content?.detail === "string" ? content.detail : refusal(response.status));
-  if (!content?.top && !content?.labels) throw new Error("Something other than edgecnn answered. Reload the page.");
+  if (!content?.top && !content?.labels) throw new Error(NOT_OURS);
   return content;
 }
 
