@@ -42,7 +42,7 @@ def check_against_reference(
     loaded = stored.load(data, photos=any(file.takes_photos for file in opened if file not in new))
     digests = stored.arrays.get("tensor_digests", loaded.tensor.pixel_digests)
     judged = (
-        check_retrained(file, loaded.tensor, digests, loaded.convention, budget)
+        replace(check_retrained(file, loaded.tensor, digests, loaded.convention, budget), original=loaded.name)
         if file in new
         else check_file(file, loaded, budget)
         for file in opened
@@ -99,7 +99,8 @@ def _check_against_production(
             return replace(check_of(file, Comparison(answers, answers, budget)), reason=reason, assumptions="")
         return check_retrained(file, answers, answers.pictures.digests, production.convention, budget)
 
-    return ParityResult(tuple(map(check, files)), budget, held_out=splits.held_out, data=request.data_source)
+    checks = tuple(replace(check(file), original=production.name) for file in files)
+    return ParityResult(checks, budget, held_out=splits.held_out, data=request.data_source)
 
 
 def _labels_of_production(source: Any, labels: LabelsOption | None) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ class FileEntry:
             "File": self.name,
             "Precision": check.precision.title,
             "Size": size_text(check.bytes),
-            "Latency": None if check.latency is None else f"{check.latency * 1e3:,.3f} ms",
+            "Latency": None if check.latency is None else f"{check.latency * 1e6:,.0f} µs",
             "Accuracy": None if check.accuracy is None else f"{check.accuracy:.2%}",
             "Original": None if check.source_accuracy is None else f"{check.source_accuracy:.2%}",
             "Changed": f"{check.disagreements:,} of {check.images:,}",
@@ -47,7 +47,8 @@ class FileEntry:
         where = "Android, iOS and browser apps" if is_tflite else "apps on onnxruntime"
         if self.takes_photos:
             return f"For {where}. It takes a camera picture, and finds the digit or character in it."
-        return f"For {where}." if is_tflite else f"For servers, and {where}."
+        micro = ", and for microcontrollers that have the memory" if self.check.footprint else ""
+        return f"For {where}{micro}." if is_tflite else f"For servers, and {where}."
 
 
 def entries_of(result: ParityResult) -> list[FileEntry]:

@@ -16,4 +16,4 @@ def words_of(name: str) -> list[str]:
 
 def breakable(name: object) -> Markup:
     """The name as HTML text."""
-    return Markup("<wbr>").join(words_of(str(name)))
+    return Markup("<wbr>").join(words_of(str(name))).replace(Markup(" <wbr>"), " ")

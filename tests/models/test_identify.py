@@ -5,8 +5,6 @@ from pathlib import Path
 import keras
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from keras import layers
 from PIL import Image
 
@@ -14,7 +12,7 @@ import edgecnn
 from edgecnn.data import open_data
 from edgecnn.errors import DataError, UsageError
 from edgecnn.models.label_order import LabelOrder
-from edgecnn_runtime import Classifier, EdgecnnError
+from edgecnn_runtime import Classifier
 from specimens import command, write_folders
 
 pytestmark = pytest.mark.usefixtures("workspace")
@@ -55,19 +53,16 @@ def authors_model(habit, bgr=False, order=range(5)):
     return model, outputs, np.mean(outputs.argmax(axis=1) == test_truth)
 
 
-@settings(derandomize=True, max_examples=12, deadline=None, database=None)
-@given(st.sampled_from(list(HABITS)), st.booleans(), st.permutations(range(5)))
-def test_any_convention_and_label_order_gives_the_authors_accuracy_or_a_refusal(habit, bgr, order):
+@pytest.mark.parametrize("bgr", [False, True], ids=["rgb", "bgr"])
+@pytest.mark.parametrize("habit", HABITS)
+def test_every_convention_in_any_label_order_gives_the_authors_accuracy(habit, bgr):
+    order = np.random.default_rng([list(HABITS).index(habit), bgr]).permutation(5)
     model, _, accuracy = authors_model(habit, bgr, order)
     assert accuracy > 0.8
-    try:
-        (check,) = edgecnn.export(model, "onnx", quantize="none", data="data.npz", out="out", force=True).exports
-    except EdgecnnError as refusal:
-        assert "--scale" in str(refusal) or "--channels" in str(refusal) or "--labels" in str(refusal)
-    else:
-        test, truth = patterns(1_000, seed=2)
-        labels = [prediction.label for prediction in Classifier(check.path).predict_many(test)]
-        assert check.accuracy == np.mean(labels == NAMES[truth]) >= accuracy - 0.002
+    (check,) = edgecnn.export(model, "onnx", quantize="none", data="data.npz", out="out").exports
+    test, truth = patterns(1_000, seed=2)
+    labels = [prediction.label for prediction in Classifier(check.path).predict_many(test)]
+    assert check.accuracy == np.mean(labels == NAMES[truth]) >= accuracy - 0.002
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from edgecnn.parity.results import ParityResult
 from edgecnn.parity.verdict import check_file
 from edgecnn_converters.conventions import RAW_PIXELS
 from edgecnn_converters.io_spec import IOSpec
+from edgecnn_converters.summary import Footprint
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.card import ModelCard
 from edgecnn_runtime.precision import INT8
@@ -204,6 +205,13 @@ def test_a_faithful_file_of_a_poor_model_is_not_ready_to_ship(show):
     assert "its accuracy is 50%. It gets no image right in 2 of the 4 classes." in page.inner_text(".poor")
     assert "Ready to ship" not in page.inner_text("body")
     assert show(score(predictions_of(answering(given), TRUTH, ANIMALS))).is_visible(".poor")
+
+
+def test_a_file_for_tflite_micro_shows_what_it_costs_there(show):
+    result = judged({"model.tflite": answering(TRUTH), "model.onnx": answering(TRUTH)})
+    micro = replace(result.exports[0], footprint=Footprint(400_000, 150_000, 160_000, 170_000, 180_000, 13_000_000))
+    figures = show(replace(result, exports=(micro, result.exports[1]))).locator(".footprint td + td").all_inner_texts()
+    assert figures == ["400.0 kB", "150.0 kB", "160.0 kB", "170.0 kB", "180.0 kB", "13,000,000"]
 
 
 def test_a_poor_file_of_a_good_model_is_not_blamed_on_the_model(show):

@@ -75,7 +75,7 @@ def test_an_audit_finds_a_wrong_label_a_picture_under_two_and_a_small_class(weig
     assert found["conflicts"] == [{"inputs": ["<b>blue/copy.jpg", "red/0-2.png"], "labels": ["<b>blue", "red"]}]
     assert {"label": "green", "images": 4, "distinct": 1, "too_few": True} in found["classes"]
     assert {"label": "green", "inputs": [f"green/{number}.png" for number in range(4)]} in found["near_duplicates"]
-    page = Path("audit.html").read_text()
+    page = Path("audit.html").read_text().replace("<wbr>", "")
     assert ("<b>" in page, "&lt;b&gt;blue/misplaced.png" in page, "data:image/" in page) == (False, True, True)
     assert (
         "copy.jpg (<b>blue) and red/0-2.png (red)" in command("audit", "--data", "photos", "--weights", weights).stdout
