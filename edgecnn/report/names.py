@@ -4,14 +4,14 @@ import re
 
 from markupsafe import Markup
 
-# After a separator, before a file's suffix, and between the words of camelCase.
-_JOINT = re.compile(r"(?<=[\s_/\\-])|(?=\.[A-Za-z])|(?<=[a-z])(?=[A-Z][a-z])")
-# A longer word is wider than a table's column on a phone.
-_LONGEST_WORD = 20
+# After a separator, and between the words of camelCase.
+_JOINT = re.compile(r"(?<=[\s_/\\-])|(?<=[a-z])(?=[A-Z][a-z])")
+# A word of over 20 characters is wider than a table's column on a phone. It is cut after a dot, if it has one.
+_PIECE = re.compile(r".{1,20}$|.{1,19}\.|.{1,20}", re.DOTALL)
 
 
 def words_of(name: str) -> list[str]:
-    return [word[at : at + _LONGEST_WORD] for word in _JOINT.split(name) for at in range(0, len(word), _LONGEST_WORD)]
+    return [piece for word in _JOINT.split(name) for piece in _PIECE.findall(word)]
 
 
 def breakable(name: object) -> Markup:

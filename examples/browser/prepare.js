@@ -15,6 +15,10 @@ export const REGIONS = {
 
 // A phone cannot hold a large photo in a canvas, so the browser first shrinks it to this many times the input.
 const MOST_OVERSAMPLING = 8;
+// From the first of these factors of shrinking, the runtime crops at whole pixels. Up to the second, it uses Mitchell.
+const [WHOLE_PIXELS_FROM, MITCHELL_BELOW] = [1.25, 2.25];
+const BILINEAR = { radius: 1, at: (x) => 1 - x };
+const MITCHELL = { radius: 2, at: (x) => (x < 1 ? 21 * x ** 3 - 36 * x * x + 16 : (2 - x) ** 2 * (8 - 7 * x)) };
 const LIGHT_STROKES = 170;
 
 const luma = (rgba, at) => 0.299 * rgba[at] + 0.587 * rgba[at + 1] + 0.114 * rgba[at + 2];
@@ -25,8 +29,14 @@ export function prepare(picture, { input_shape: [height, width, channels], prepr
   const whole = [picture.width, picture.height];
   const [part, size] = REGIONS[preprocessing](whole, [width, height]);
   const read = whole.map((side, axis) => Math.ceil(side * Math.min(1, (MOST_OVERSAMPLING * size[axis]) / part[axis])));
-  const rows = scaleAndTranspose(opaquePixels(picture, ...read), read[0], part[0] / whole[0], size[0]);
-  const pixels = scaleAndTranspose(rows, read[1], part[1] / whole[1], size[1]);
+  const factor = Math.min(part[0] / size[0], part[1] / size[1]);
+  const snap = factor >= WHOLE_PIXELS_FROM ? roundHalfToEven : (edge) => edge;
+  const filter = factor >= WHOLE_PIXELS_FROM && factor < MITCHELL_BELOW ? MITCHELL : BILINEAR;
+  let pixels = opaquePixels(picture, ...read);
+  for (const axis of [0, 1]) {
+    const edges = [-1, 1].map((sign) => (snap((whole[axis] + sign * part[axis]) / 2) * read[axis]) / whole[axis]);
+    pixels = scaleAndTranspose(pixels, read[axis], edges, size[axis], filter);
+  }
 
   const input = new ImageData(width, height);
   const [left, top] = [(width - size[0]) >> 1, (height - size[1]) >> 1];
@@ -61,16 +71,16 @@ function opaquePixels(picture, width, height) {
   return context.getImageData(0, 0, width, height).data;
 }
 
-/** Scales the middle `share` of each row to `length` pixels, with Pillow's bilinear filter. Rows become columns. */
-function scaleAndTranspose(rgba, width, share, length) {
+/** Scales each row, from `left` to `right`, to `length` pixels, with antialiasing. Rows become columns. */
+function scaleAndTranspose(rgba, width, [left, right], length, filter) {
   const height = rgba.length / 4 / width;
-  const step = (width * share) / length;
-  const reach = Math.max(1, step);
+  const step = (right - left) / length;
+  const reach = filter.radius * Math.max(1, step);
   const result = new Uint8ClampedArray(4 * length * height);
   for (let x = 0; x < length; x++) {
-    const centre = (width * (1 - share)) / 2 + (x + 0.5) * step;
+    const centre = left + (x + 0.5) * step;
     const [first, end] = [Math.max(0, Math.round(centre - reach)), Math.min(width, Math.round(centre + reach))];
-    const weight = (_, i) => Math.max(0, 1 - Math.abs(first + i + 0.5 - centre) / reach);
+    const weight = (_, i) => filter.at((filter.radius * Math.abs(first + i + 0.5 - centre)) / reach);
     const weights = Float64Array.from({ length: end - first }, weight);
     const total = weights.reduce((sum, next) => sum + next);
     for (let y = 0; y < height; y++) {
