@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated
 
 from fastapi import FastAPI, Query, Request
-from fastapi.responses import FileResponse, StreamingResponse
+from fastapi.responses import FileResponse, Response, StreamingResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from starlette.datastructures import UploadFile
@@ -58,13 +58,13 @@ def create_app(
             yield ("," if number else "[") + result.model_dump_json()
         yield "]"
 
-    @app.post("/predict", **ONE_PICTURE)
-    async def predict(request: Request, top_k: TopK = 5, show: Show = False) -> Answer:
+    @app.post("/predict", response_model=Answer, **ONE_PICTURE)
+    async def predict(request: Request, top_k: TopK = 5, show: Show = False) -> Response:
         """Label one picture, sent as the body or as a form's file."""
         uploads = await _uploads(request)
         if len(uploads) > 1:
             raise HTTPException(400, f"The form has {len(uploads)} files. Send one, or post to /predict/batch.")
-        return await answer(uploads[0], top_k, show)
+        return Response((await answer(uploads[0], top_k, show)).model_dump_json(), media_type="application/json")
 
     @app.post("/predict/batch", response_model=list[Answer | Failure], **MANY_PICTURES)
     async def predict_batch(request: Request, top_k: TopK = 5, show: Show = False) -> StreamingResponse:

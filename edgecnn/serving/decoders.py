@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 from typing import TypeVar
 
 from anyio import CapacityLimiter, Lock, Semaphore, move_on_after, to_thread
+from anyio.lowlevel import checkpoint
 from starlette.exceptions import HTTPException
 
 from edgecnn.serving.upload_limits import busy
@@ -16,6 +17,7 @@ Result = TypeVar("Result")
 
 _MEGAPIXEL = 10**6
 _SMALL_MEGAPIXELS = 2
+_TINY_BYTES, _TINY_PIXELS = 100_000, 400_000
 
 
 class Decoders:
@@ -25,10 +27,15 @@ class Decoders:
         self._least_side = least_side
         self._max_megapixels, self._timeout = max_megapixels, timeout
         self._for_small, self._for_large = CapacityLimiter(default_workers()), CapacityLimiter(default_workers())
+        self._has_one_core = default_workers() == 1
         self._turn, self._megapixels = Lock(), Semaphore(max_megapixels)
 
     async def run(self, content: bytes, decode: Callable[[], Result]) -> Result:
-        """Call `decode` on a thread, once there is room for the picture in `content`."""
+        """Call `decode` once there is room for the picture in `content`."""
+        if self._has_one_core and self._is_tiny(content):
+            # A thread could gain nothing here, and the way there and back would take as long as decoding.
+            await checkpoint()
+            return decode()
 
         def measure_and_decode_if_small() -> tuple[int, Result | None]:
             megapixels = self._megapixels_of(content)
@@ -45,6 +52,9 @@ class Decoders:
             if waiting.cancelled_caught:
                 raise busy("other large pictures")
             return await to_thread.run_sync(decode, limiter=self._for_large)
+
+    def _is_tiny(self, content: bytes) -> bool:
+        return len(content) <= _TINY_BYTES and decoded_pixels(content, self._least_side) <= _TINY_PIXELS
 
     def _megapixels_of(self, content: bytes) -> int:
         megapixels = math.ceil(decoded_pixels(content, self._least_side) / _MEGAPIXEL)

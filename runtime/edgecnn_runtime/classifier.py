@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from edgecnn_runtime.pixels import array_to_image, from_bgr
 from edgecnn_runtime.preprocessing import find_blanks, prepare
 
 _UINT8 = np.dtype(np.uint8)
+_SAME_SCORE = 0.01
 
 
 @dataclass(frozen=True)
@@ -70,9 +71,11 @@ class Classifier:
         if bgr and isinstance(picture, np.ndarray):
             picture = from_bgr(picture)
         pixels = prepare(picture, self.card.input_shape, self.card.preprocessing, self.card.front_end)
-        if find_blanks(pixels[np.newaxis], self.card.preprocessing, self.card.front_end)[0]:
-            return Prediction(None, 0.0, {}, pixels, unsure=True)
         scores = self._backend.run(pixels[np.newaxis])[0]
+        # A photo file has run `ink` already, and gives all blank pictures one answer. Only that needs a second look.
+        may_be_blank = self.card.front_end is None or np.abs(scores - self._scores_of_black).max() < _SAME_SCORE
+        if may_be_blank and find_blanks(pixels[np.newaxis], self.card.preprocessing, self.card.front_end)[0]:
+            return Prediction(None, 0.0, {}, pixels, unsure=True)
         best, labels = scores.argmax(), self.card.labels
         confidence, probabilities = float(scores[best]), dict(zip(labels, scores.tolist(), strict=True))
         return Prediction(labels[best], confidence, probabilities, pixels, confidence < self.card.unsure_below)
@@ -82,6 +85,10 @@ class Classifier:
         if isinstance(pictures, str | bytes | os.PathLike):
             raise PictureError("predict_many takes several pictures, such as a list. For one, use predict.")
         return map_in_order(partial(self.predict, bgr=bgr), pictures, workers)
+
+    @cached_property
+    def _scores_of_black(self) -> NDArray[np.float32]:
+        return self.run(np.zeros((1, *self.card.input_shape), np.uint8))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), self._arguments

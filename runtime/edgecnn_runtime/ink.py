@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgecnn_runtime.numpy_ops import NUMPY_OPS
+from edgecnn_runtime.numpy_ops import NUMPY_OPS, apply_filters
 
 Tensor = Any
 
@@ -151,6 +151,8 @@ def _without_bars(ops: Any, grey: Tensor) -> tuple[Tensor, Tensor]:
 
 def _resample(ops: Any, image: Tensor, filters: Tensor) -> Tensor:
     """Cropping and scaling are two matrix products, with a filter in each row."""
+    if ops is NUMPY_OPS:
+        return apply_filters(image, filters)
     return ops.matmul(ops.matmul(filters[:, :1], image), _flip(ops, filters[:, 1:]))
 
 
@@ -169,13 +171,21 @@ def _lift_from_ground(ops: Any, grey: Tensor) -> Tensor:
     score = ops.sum(votes * votes, axis=(2, 3), keepdims=True)
     chosen = _up_to(ops, score - ops.mean(score, axis=1, keepdims=True), _VOTE_UNIT**-2) * _VOTE_UNIT**2
 
+    if ops is NUMPY_OPS and (chosen.max(axis=1) == 1.0).all():
+        # The other polarity would only be multiplied by 0.
+        each, polarity = np.arange(len(grey)), chosen.argmax(axis=1).ravel()
+        bands = pixels[each, polarity].reshape(-1, _BLOCKS, _BLOCK, WORKING_SIDE)
+        return _above(ops, bands, ground[each, polarity, :, np.newaxis].repeat(_BLOCK, axis=3)).reshape(grey.shape)
     # Broadcasting spreads each block's ground over its pixels: first across, then down.
     across = ops.reshape(ground, (-1, 2 * _BLOCKS, _BLOCKS, 1)) * np.ones(_BLOCK, np.float32)
     bands = ops.reshape(pixels, (-1, 2 * _BLOCKS, _BLOCK, WORKING_SIDE))
-    ground = ops.reshape(across, (-1, 2 * _BLOCKS, 1, WORKING_SIDE))
-    # Ink takes a share of the light that falls on it, so its difference from the ground counts for more in shade.
-    above = (bands - ground) * (_USUAL_LIGHT / ops.maximum(255.0 - ground, _DIMMEST_LIGHT))
+    above = _above(ops, bands, ops.reshape(across, (-1, 2 * _BLOCKS, 1, WORKING_SIDE)))
     return ops.sum(ops.reshape(above, (-1, 2, WORKING_SIDE, WORKING_SIDE)) * chosen, axis=1, keepdims=True)
+
+
+def _above(ops: Any, pixels: Tensor, ground: Tensor) -> Tensor:
+    """Ink takes a share of the light that falls on it, so its difference from the ground counts for more in shade."""
+    return (pixels - ground) * (_USUAL_LIGHT / ops.maximum(255.0 - ground, _DIMMEST_LIGHT))
 
 
 def _level_beyond(ops: Any, blocks: Tensor, corners: Tensor) -> Tensor:

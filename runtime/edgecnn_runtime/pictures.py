@@ -51,6 +51,8 @@ _PNG_OPENING = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _START_OF_SCAN = b"\xff\xda"
 # Decoders keep something for each row and column, which outweighs the pixels of a thinner strip.
 _THINNEST_COUNTED = 16
+# libjpeg leaves its fast Huffman decoder near the end of each piece that it is given.
+_BYTES_A_READ = 1 << 22
 
 
 def find_pictures(folder: str | os.PathLike[str], others: list[Path] | None = None) -> Iterator[Path]:
@@ -197,6 +199,8 @@ def _read_header(file: IO[bytes], name: str) -> Image.Image:
         if isinstance(answer := accepts and accepts(opening), str):
             raise PictureError(f"{name}: {answer}. Install Pillow from PyPI, or save the picture as PNG or JPEG.")
         if answer:
-            return reader(file, "")
+            image = reader(file, "")
+            image.decodermaxblock = _BYTES_A_READ
+            return image
     cause = "is not a picture in a known format" if opening else "is empty"
     raise PictureError(f"{name} {cause}. Give a PNG, JPEG, WebP, BMP, TIFF, GIF, AVIF, Netpbm or HEIC file.")

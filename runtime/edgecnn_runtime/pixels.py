@@ -13,34 +13,50 @@ _DEEP_MODES = ("I", "I;16", "I;16B", "I;16L", "I;16N", "F")
 GREY_MODES = ("1", "L", "LA", "La", *_DEEP_MODES)
 
 _LIGHT_INK = 170
+_ROWS_IN_CACHE = 64
 # How Pillow's decoders are told of 16-bit colour, of which they keep the top 8 bits.
 _DEEP_COLOUR = re.compile(r";16[BLN]|'RGB', 65535")
 # 12-bit values fall just short of it.
 _LEAST_DEEP_SPAN = 4096
 
 
-def is_plain(array: NDArray[Any]) -> bool:
-    """Whether an array is 8-bit grey or RGB already."""
-    return array.dtype == np.uint8 and array.size > 0 and array.ndim > 1 and array.shape[2:] in ((), (1,), (3,))
-
-
-def from_bgr(array: NDArray[Any]) -> NDArray[Any]:
-    """OpenCV's BGR as a view in RGB, and its BGRA as RGBA. Any other array has no order to change."""
-    if array.shape[2:] == (4,):
-        return np.stack([array[:, :, channel] for channel in (2, 1, 0, 3)], axis=2)
-    return array[:, :, ::-1] if array.shape[2:] == (3,) else array
-
-
-def array_to_image(array: NDArray[Any], any_exposure: bool = False) -> Image.Image:
-    """Height x width, with or without a last axis of 1, 3 (RGB) or 4 (RGBA) channels."""
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[:, :, 0]
-    if array.size == 0 or not (array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))):
+def array_to_8_bits(array: NDArray[Any], any_exposure: bool = False) -> NDArray[np.uint8]:
+    """Height x width x 1, 3 (RGB) or 4 (RGBA, unless it is opaque). An 8-bit array is not copied."""
+    if array.size == 0 or array.ndim < 2 or array.shape[2:] not in ((), (1,), (3,), (4,)):
         raise PictureError(
             f"An array of shape {array.shape} is not one picture. Give height x width, or height x width x 1, 3 or 4 "
             "with the channels last; a batch goes to predict_many."
         )
-    return Image.fromarray(_to_uint8(array, "The array", any_exposure))
+    return _without_idle_alpha(_to_uint8(np.atleast_3d(np.asarray(array)), "The array", any_exposure))
+
+
+def array_to_image(array: NDArray[Any], any_exposure: bool = False) -> Image.Image:
+    pixels = array_to_8_bits(array, any_exposure)
+    return Image.fromarray(pixels[:, :, 0] if pixels.shape[2] == 1 else in_whole_rows(pixels))
+
+
+def from_bgr(array: NDArray[Any]) -> NDArray[Any]:
+    """OpenCV's BGR as a view in RGB, and its BGRA as RGBA. Any other array has no order to change."""
+    array = _without_idle_alpha(array)
+    if array.shape[2:] == (4,):
+        return array[:, :, [2, 1, 0, 3]]
+    return array[:, :, ::-1] if array.shape[2:] == (3,) else array
+
+
+def in_whole_rows(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    """With each row in one piece. Of a mirrored or turned view, NumPy's own copy would move three bytes at a time."""
+    if pixels[0].flags.c_contiguous:
+        return pixels
+    packed = np.empty(pixels.shape, np.uint8)
+    for top in range(0, len(pixels), _ROWS_IN_CACHE):
+        for channel in range(pixels.shape[2]):
+            packed[top : top + _ROWS_IN_CACHE, :, channel] = pixels[top : top + _ROWS_IN_CACHE, :, channel]
+    return packed
+
+
+def _without_idle_alpha(array: NDArray[Any]) -> NDArray[Any]:
+    is_opaque = array.shape[2:] == (4,) and array.dtype == np.uint8 and array[:, :, 3].min(initial=255) == 255
+    return array[:, :, :3] if is_opaque else array
 
 
 def load_8_bits(image: Image.Image, name: str, any_exposure: bool) -> Image.Image:

@@ -10,9 +10,10 @@ from PIL import Image, ImageOps
 from edgecnn_runtime.card import Preprocessing, Shape
 from edgecnn_runtime.ink import WORKING_SIDE, Character, draw_character, find_character, has_ink, to_grey
 from edgecnn_runtime.pictures import Picture, read_picture
-from edgecnn_runtime.pixels import is_plain
-from edgecnn_runtime.scaling import LEAST_FAST_FACTOR, Box, Source, as_image, scale, size_of
+from edgecnn_runtime.pixels import array_to_8_bits
+from edgecnn_runtime.scaling import LEAST_FAST_FACTOR, Box, Source, as_image, cut_out, scale, size_of
 
+_LEAST_DECODED_SIDE = 240
 # `ink` may zoom in, so it needs more pixels than it works on.
 _INK_SIDE = 2 * WORKING_SIDE
 
@@ -39,7 +40,7 @@ def prepare_alike(
 
 def least_decoded_side(shape: Shape, preprocessing: Preprocessing) -> int:
     """JPEG's reduced decoding is a coarse filter, so it stops above the size that is wanted."""
-    least = _INK_SIDE if preprocessing in ("ink", "pad") else WORKING_SIDE
+    least = _INK_SIDE if preprocessing in ("ink", "pad") else _LEAST_DECODED_SIDE
     return max(least, math.ceil(LEAST_FAST_FACTOR * max(shape)))
 
 
@@ -53,8 +54,8 @@ def find_blanks(
 
 
 def _read(picture: Picture, least_side: int, is_ink: bool) -> Source:
-    if isinstance(picture, np.ndarray) and is_plain(picture):
-        return np.atleast_3d(picture)
+    if isinstance(picture, np.ndarray) and (picture := array_to_8_bits(picture, is_ink)).shape[2] < 4:
+        return picture
     return read_picture(picture, least_side, any_exposure=is_ink)
 
 
@@ -70,8 +71,9 @@ def _pad(images: list[Source], shape: Shape) -> list[NDArray[np.uint8]]:
     factor = min(height / down, width / across)
     rows, columns = (max(1, round(length * factor)) for length in (down, across))
     top, left = (height - rows) // 2, (width - columns) // 2
-    margins = (top, height - rows - top), (left, width - columns - left), (0, 0)
-    return [np.pad(pixels, margins) for pixels in _resize(images, (rows, columns, channels))]
+    padded = np.zeros((len(images), *shape), np.uint8)
+    padded[:, top : top + rows, left : left + columns] = _resize(images, (rows, columns, channels))
+    return list(padded)
 
 
 def _crop(images: list[Source], shape: Shape) -> list[NDArray[np.uint8]]:
@@ -110,7 +112,7 @@ def _reframe(image: Source, pixels: NDArray[np.float32], character: Character) -
         return None
     rows, columns = character.extent.ravel() / WORKING_SIDE
     width, height = size_of(image)
-    if max(rows, columns) > _TOO_LARGE and _is_tight_crop(pixels[0].mean(axis=2)):
+    if max(rows, columns) > _TOO_LARGE and _is_tight_crop(to_grey(pixels)[0, 0]):
         # In a tight crop, strokes that run along an edge are taken for the ground. A margin sets them free.
         ground = np.median(pixels[0][character.ink[0, 0] == character.ink.min()], axis=0)
         small = as_image(image).reduce(max(width, height) // _INK_SIDE or 1)
@@ -118,15 +120,14 @@ def _reframe(image: Source, pixels: NDArray[np.float32], character: Character) -
     if max(rows, columns) < _TOO_SMALL and max(width, height) > WORKING_SIDE:
         y, x = (character.centre.ravel() / WORKING_SIDE + 0.5) * (height, width)
         reach = 1.25 * max(rows * height, columns * width)
-        return as_image(image).crop(
-            (max(x - reach, 0), max(y - reach, 0), min(x + reach, width), min(y + reach, height))
-        )
+        return cut_out(image, (max(x - reach, 0), max(y - reach, 0), min(x + reach, width), min(y + reach, height)))
     return None
 
 
 def _is_tight_crop(grey: NDArray[np.float32]) -> bool:
     """Whether the strongest marks reach two opposite edges, as ruling and shadows do not."""
-    marks = np.abs(grey - np.median(grey))
+    middle = np.sort(grey, axis=None)[grey.size // 2 - 1 :][:2]  # Several times as fast as np.median.
+    marks = np.abs(grey - middle.sum() / 2)
     strong = marks > marks.max() / 2
     return any(side[:_EDGE].any() and side[-_EDGE:].any() for side in (strong, strong.T))
 

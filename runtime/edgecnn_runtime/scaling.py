@@ -7,6 +7,8 @@ import pic_scale
 from numpy.typing import NDArray
 from PIL import Image
 
+from edgecnn_runtime.pixels import array_to_image, in_whole_rows
+
 Source = Image.Image | NDArray[np.uint8]
 """An image in mode L or RGB, or an array of height x width x 1 or 3, with any strides."""
 Size = tuple[int, int]
@@ -24,15 +26,25 @@ _FACTOR_LEFT, _LEAST_GROUP = 2.5, 3
 _MOST_FAST_FACTOR = 128
 _GROUPS_A_BAND = 16
 
+# glibc keeps up to twice the largest block that was ever freed. Without this one, which is never touched, it would
+# return a frame's copies to the kernel after each call, and faulting them in again takes longer than scaling.
+np.empty(24 << 20, np.uint8)
+
 
 def size_of(source: Source) -> Size:
     return source.size if isinstance(source, Image.Image) else (source.shape[1], source.shape[0])
 
 
 def as_image(source: Source) -> Image.Image:
-    if isinstance(source, Image.Image):
-        return source
-    return Image.fromarray(source[:, :, 0] if source.shape[2] == 1 else _packed(source))
+    return source if isinstance(source, Image.Image) else array_to_image(source)
+
+
+def cut_out(source: Source, box: Box) -> Source:
+    """The box, to whole pixels."""
+    left, top, right, bottom = map(round, box)
+    if isinstance(source, np.ndarray):
+        return source[top:bottom, left:right]
+    return source if (right - left, bottom - top) == source.size else source.crop((left, top, right, bottom))
 
 
 def scale(source: Source, size: Size, box: Box | None = None) -> Image.Image:
@@ -40,16 +52,15 @@ def scale(source: Source, size: Size, box: Box | None = None) -> Image.Image:
     if isinstance(source, np.ndarray) and source.strides[2] < 0 and source.shape[2] == 3:
         # A view of BGR. Its channels are put in order last, when there are few.
         return Image.merge("RGB", scale(source[:, :, ::-1], size, box).split()[::-1])
-    left, top, right, bottom = box or (0, 0, *size_of(source))
+    left, top, right, bottom = box = box or (0, 0, *size_of(source))
     across, down = (right - left) / size[0], (bottom - top) / size[1]
     if min(across, down) < LEAST_FAST_FACTOR or max(across, down) > _MOST_FAST_FACTOR:
         return as_image(source).resize(size, Image.Resampling.BILINEAR, box, reducing_gap=3.0)
-    whole = round(left), round(top), round(right), round(bottom)
     group = int(down / _FACTOR_LEFT)
-    pixels = _average_rows(source, whole, group) if group >= _LEAST_GROUP else _region(source, whole)
+    pixels = _average_rows(source, box, group) if group >= _LEAST_GROUP else _pixels_of(cut_out(source, box))
     # pic-scale reads only these three of an image, and a real one would cost two more copies.
     mode = "L" if pixels.shape[2] == 1 else "RGB"
-    image = SimpleNamespace(mode=mode, size=size_of(pixels), tobytes=np.ascontiguousarray(pixels).tobytes)
+    image = SimpleNamespace(mode=mode, size=size_of(pixels), tobytes=pixels.reshape(len(pixels), -1).data.tobytes)
     is_slight = min(across, down) < _LEAST_BILINEAR_FACTOR
     scaled: Image.Image = pic_scale.resize(
         image, size, pic_scale.Resampling.MITCHELL if is_slight else pic_scale.Resampling.BILINEAR
@@ -57,32 +68,23 @@ def scale(source: Source, size: Size, box: Box | None = None) -> Image.Image:
     return scaled
 
 
-def _average_rows(source: Source, box: tuple[int, int, int, int], group: int) -> NDArray[np.uint8]:
+def _average_rows(source: Source, box: Box, group: int) -> NDArray[np.uint8]:
     """The box, with each group of rows made one. It goes band by band, so that a large picture is never copied."""
-    left, top, right, bottom = box
+    left, top, right, bottom = map(round, box)
     groups, left_over = divmod(bottom - top, group)
     bands = []
     for first in range(0, groups, _GROUPS_A_BAND):
         count = min(_GROUPS_A_BAND, groups - first)
         # The few rows that are left over fall between the bands, where they shift nothing.
         start = top + first * group + round(left_over * (first + count / 2) / groups)
-        band = _region(source, (left, start, right, start + count * group))
+        band = _pixels_of(cut_out(source, (left, start, right, start + count * group)))
         sums = np.add.reduce(band.reshape(count, group, *band.shape[1:]), axis=1, dtype=np.uint16, initial=group // 2)
         sums //= group
         bands.append(sums.astype(np.uint8))
     return np.concatenate(bands)
 
 
-def _region(source: Source, box: tuple[int, int, int, int]) -> NDArray[np.uint8]:
-    left, top, right, bottom = box
+def _pixels_of(source: Source) -> NDArray[np.uint8]:
     if isinstance(source, np.ndarray):
-        return _packed(source[top:bottom, left:right])
-    part = source if box == (0, 0, *source.size) else source.crop(box)
-    return np.frombuffer(part.tobytes(), np.uint8).reshape(bottom - top, right - left, -1)
-
-
-def _packed(pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """With each row in one piece. NumPy would copy three bytes at a time, and is far quicker channel by channel."""
-    if pixels[0].flags.c_contiguous:
-        return pixels
-    return np.stack([pixels[:, :, channel] for channel in range(pixels.shape[2])], axis=2)
+        return in_whole_rows(source)
+    return np.frombuffer(source.tobytes(), np.uint8).reshape(source.height, source.width, -1)

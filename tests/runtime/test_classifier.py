@@ -2,9 +2,11 @@ import itertools
 import json
 import os
 import pickle
+import platform
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -49,6 +51,29 @@ def test_a_blank_picture_has_no_label_unless_the_model_takes_ordinary_pictures()
     prediction = Classifier(onnx_file()).predict(black)
     assert (prediction.label, prediction.confidence, prediction.top(3)) == (None, 0.0, [])
     assert Classifier(onnx_file(preprocessing="resize")).predict(black).confidence == pytest.approx(1 / 3)
+
+
+def test_a_photo_file_tells_blank_paper_from_a_digit():
+    examples = Path(__file__).parents[2] / "examples/mnist"
+    pictures = [Image.new("L", (90, 60), 200), Image.new("RGB", (300, 300)), examples / "seven.jpg"]
+    answers = Classifier(examples / "model.photo.tflite").predict_many(pictures)
+    assert [answer.label for answer in answers] == [None, None, "7"]
+
+
+FAULTS_IN_TEN_FRAMES = """
+import resource, sys, numpy as np
+from edgecnn_runtime.preprocessing import prepare
+frame, faults = np.ones((1080, 1920, 3), np.uint8), []
+for _ in range(15):
+    prepare(frame, (192, 192, 3), "resize")
+    faults.append(resource.getrusage(resource.RUSAGE_SELF).ru_minflt)
+print(faults[-1] - faults[4])
+"""
+
+
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="this is about glibc's allocator")
+def test_a_stream_of_frames_reuses_its_memory():
+    assert int(run_python(FAULTS_IN_TEN_FRAMES).stdout) < 1_500  # The pages of one frame.
 
 
 @pytest.mark.parametrize("workers", [1, 3])

@@ -78,9 +78,11 @@ def test_a_view_gives_the_input_that_its_pixels_give_as_an_image(view, size):
         np.testing.assert_array_equal(prepare(pixels, shape, preprocessing), prepare(image, shape, preprocessing))
 
 
+@pytest.mark.parametrize("ground", ["white", "#0000ff80"])
 @pytest.mark.parametrize(("mode", "order"), [("RGB", [2, 1, 0]), ("RGBA", [2, 1, 0, 3]), ("L", [0])])
-def test_a_frame_in_opencvs_order_gives_the_pictures_own_input(mode, order):
-    classifier, picture = Classifier(onnx_file(preprocessing="resize")), draw("ring", pen="red").convert(mode)
+def test_a_frame_in_opencvs_order_gives_the_pictures_own_input(mode, order, ground):
+    classifier = Classifier(onnx_file(preprocessing="resize"))
+    picture = draw("ring", pen="red", ground=ground, mode="RGBA").convert(mode)
     frame, expected = np.atleast_3d(picture)[..., order].copy(), classifier.predict(picture).model_input
     for answer in (classifier.predict(frame, bgr=True), *classifier.predict_many([frame, encode(picture)], bgr=True)):
         np.testing.assert_array_equal(answer.model_input, expected)

@@ -101,6 +101,17 @@ def test_large_pictures_share_the_limit_and_small_ones_pass_them(monkeypatch):
     anyio.run(scenario)
 
 
+@pytest.mark.parametrize(
+    ("cores", "content", "takes_a_thread"),
+    [(1, RING, False), (2, RING, True), (1, png_header(1000, 1000), True), (1, RING + bytes(100_000), True)],
+    ids=["tiny", "two cores", "many pixels", "many bytes"],
+)
+def test_only_a_tiny_picture_on_a_single_core_holds_up_the_event_loop(monkeypatch, cores, content, takes_a_thread):
+    monkeypatch.setattr("edgecnn.serving.decoders.default_workers", lambda: cores)
+    decoder = anyio.run(Decoders(256, max_megapixels=10, timeout=1).run, content, threading.get_ident)
+    assert (decoder != threading.get_ident()) == takes_a_thread
+
+
 def start_upload(url, length, first_bytes=b"x"):
     address = httpx.URL(url)
     connection = http.client.HTTPConnection(address.host, address.port, timeout=60)
