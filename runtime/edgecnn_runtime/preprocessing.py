@@ -61,9 +61,7 @@ def _read(picture: Picture, least_side: int, is_ink: bool) -> Source:
 
 def _resize(images: list[Source], shape: Shape, box: Box | None = None) -> list[NDArray[np.uint8]]:
     height, width, channels = shape
-    mode = "L" if channels == 1 else "RGB"
-    scaled = (scale(image, (width, height), box) for image in images)
-    return [np.array(image if image.mode == mode else image.convert(mode)).reshape(shape) for image in scaled]
+    return [scale(image, (width, height), "L" if channels == 1 else "RGB", box) for image in images]
 
 
 def _pad(images: list[Source], shape: Shape) -> list[NDArray[np.uint8]]:

@@ -47,11 +47,19 @@ def cut_out(source: Source, box: Box) -> Source:
     return source if (right - left, bottom - top) == source.size else source.crop((left, top, right, bottom))
 
 
-def scale(source: Source, size: Size, box: Box | None = None) -> Image.Image:
-    """The picture, or the box in it, at the given size."""
+def scale(source: Source, size: Size, mode: str | None = None, box: Box | None = None) -> NDArray[np.uint8]:
+    """The picture, or the box in it, as height x width x channels. `mode` is L or RGB, or else the picture's own."""
+    order = None
     if isinstance(source, np.ndarray) and source.strides[2] < 0 and source.shape[2] == 3:
         # A view of BGR. Its channels are put in order last, when there are few.
-        return Image.merge("RGB", scale(source[:, :, ::-1], size, box).split()[::-1])
+        source, order = source[:, :, ::-1], "BGR"
+    image = _scaled(source, size, box)
+    if mode not in (None, image.mode):
+        image, order = (Image.merge("RGB", image.split()[::-1]) if order else image).convert(mode), None
+    return np.frombuffer(bytearray(image.tobytes("raw", order or image.mode)), np.uint8).reshape(*size[::-1], -1)
+
+
+def _scaled(source: Source, size: Size, box: Box | None) -> Image.Image:
     left, top, right, bottom = box = box or (0, 0, *size_of(source))
     across, down = (right - left) / size[0], (bottom - top) / size[1]
     if min(across, down) < LEAST_FAST_FACTOR or max(across, down) > _MOST_FAST_FACTOR:
