@@ -18,9 +18,8 @@ def write_audit(path: Path, audit: Audit) -> None:
         "least_distinct": LEAST_DISTINCT,
         "suspects": [figure(s.row, **{"Label": s.label, "Looks like": s.likely}) for s in audit.suspects[:_SUSPECTS]],
         "conflicts": [
-            figure(row, Label=label)
+            [figure(row, Label=label) for row, label in zip(conflict.rows, conflict.labels, strict=True)]
             for conflict in audit.conflicts[:_CONFLICTS]
-            for row, label in zip(conflict.rows, conflict.labels, strict=True)
         ],
         "bursts": [(burst, list(map(figure, burst.rows[:_OF_A_BURST]))) for burst in audit.near_duplicates[:_BURSTS]],
     }

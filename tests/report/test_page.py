@@ -227,7 +227,7 @@ def test_of_a_hundred_classes_the_confused_ones_are_named_in_full_with_their_pic
     page = show(score(predictions_of(outputs, truth, labels)))
     assert "It gets 50 of 2,000 images wrong." in page.inner_text("#mistakes")
     assert rows(page, ".pairs")[0] == [f"{labels[70]} taken for {labels[71]}", "20 of 20"]
-    assert page.inner_text(".weak h4") == f"{labels[70]}: 20 of 20 wrong. These are the 6 most confident"
+    assert page.inner_text(".weak h4") == f"Class {labels[70]}: 20 of 20 wrong. These are the 6 most confident"
     assert page.inner_text(".weak small") == "image 70"
     assert page.inner_text(".mistakes h3") == "Other mistakes: the 12 most confident of 40"
     assert page.locator(".key li").all_inner_texts()[:2] == [labels[70], labels[71]]

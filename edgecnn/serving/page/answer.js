@@ -19,7 +19,7 @@ const percent = (share) => `${(100 * share).toFixed(1)}%`;
 
 /** A name that may break after a separator, or between the words of camelCase. */
 const breakable = (name) =>
-  name.split(/(?<=[_/])|(?<=[a-z])(?=[A-Z][a-z])/).flatMap((word) => [word, document.createElement("wbr")]);
+  name.split(/(?<=[_/])|(?<=[a-z])(?=[A-Z][a-z])/).flatMap((word) => [document.createElement("wbr"), word]).slice(1);
 
 export class AnswerView {
   #root;
