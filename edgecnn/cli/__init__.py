@@ -1,5 +1,7 @@
 """The command line. Commands import their library function when they run, which keeps --help quick."""
 
+import atexit
+import gc
 from collections.abc import Callable
 from typing import Annotated
 
@@ -53,4 +55,6 @@ def _options(
 
 def main() -> None:
     set_up_streams()
+    # Python's last collection would spend half a second on TensorFlow's objects.
+    atexit.register(gc.freeze)
     app(prog_name="edgecnn")

@@ -1,6 +1,7 @@
 """Shows a long job on standard error: live in a terminal, as plain lines in a log."""
 
 import contextlib
+import gc
 from collections.abc import Iterator
 from time import monotonic
 
@@ -73,6 +74,8 @@ class _Display(Listener):
 
 @contextlib.contextmanager
 def long_command(verbose: bool) -> Iterator[Listener]:
+    # Importing TensorFlow makes a million objects, which the collector would otherwise walk again and again.
+    gc.set_threshold(20_000)
     columns = (
         SpinnerColumn(),
         TextColumn("{task.description}", markup=False),

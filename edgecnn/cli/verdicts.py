@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 PARITY_FAILED = 1
 UNPROVEN = 3
+_MOST_RAM_OF_A_MICROCONTROLLER = 1_000_000
 _COLOURS = {"pass": None, "unproven": "yellow", "fail": "red"}
 
 
@@ -38,7 +39,7 @@ def show_export(result: "ParityResult", report: Path | None, c_array: bool, as_j
     for line in () if verbose else _what_did_not_pass(result):
         out.print(printable(line), style="yellow")
     for check in shipped:
-        if check.footprint:
+        if check.footprint and (c_array or verbose or check.footprint.arena <= _MOST_RAM_OF_A_MICROCONTROLLER):
             out.print(footprint_text(check.footprint))
     for line in _what_to_ship(shipped, result, c_array):
         out.print(printable(line), style="bold")

@@ -92,7 +92,7 @@ class ExportFolder:
         if stale:
             names = ", ".join(path.name for path in stale)
             listener.note(
-                f"Removed {names}, which no longer fitted the model, its labels or its reference. Export anew."
+                f"Removed {names}, which no longer fitted the model, its labels or its reference. Export again."
             )
 
     def _still_holds(self, path: Path, reference: Reference, stored: ReferenceFile, budget: float) -> bool:

@@ -30,6 +30,7 @@ from edgecnn_runtime.precision import FLOAT, INT8, INT8_WEIGHTS, PRECISIONS, Pre
 # For photos and for digits. Between them, the number goes by the pictures' size.
 _CALIBRATION_IMAGES = (128, 500)
 _VALIDATION_IMAGES = (200, 3_000)
+_FIRST_LOOK = 500
 _PHOTO_PIXELS = 224 * 224
 # With more weights in float, int8-weights is the smaller file.
 _MOST_FLOAT_SHARE = 0.02
@@ -96,10 +97,20 @@ class ExportJob:
                 f"Proving it takes at least {least_images(budget):,} test images, and there are {test_images:,}. "
                 "--quantize int8 ships it unproven."
             )
-        search = Int8Search(
-            self._converters[format], self._card, self._validation, floor, test_images, budget, _MOST_FLOAT_SHARE
+
+        def best_plan(validation: Predictions, budget: float) -> Plan | None:
+            converter = self._converters[format]
+            return Int8Search(
+                converter, self._card, validation, floor, test_images, budget, _MOST_FLOAT_SHARE
+            ).best_plan()
+
+        # Most small nets are so far from trouble that a few validation pictures show it.
+        if self._count(_VALIDATION_IMAGES) > 2 * _FIRST_LOOK and best_plan(self._first_look, budget / 2) == Plan(INT8):
+            return Plan(INT8)
+        return (
+            best_plan(self._validation, budget)
+            or f"{describe_noise(self._quantizer)} In simulation, that is too much to pass."
         )
-        return search.best_plan() or f"{describe_noise(self._quantizer)} In simulation, that is too much to pass."
 
     def _choose_threshold(self) -> float:
         """For a model that was trained elsewhere."""
@@ -119,6 +130,11 @@ class ExportJob:
     @cached_property
     def _front_end(self) -> Graph:
         return trace_front_end(self._original.card)
+
+    @cached_property
+    def _first_look(self) -> Predictions:
+        assert self._splits
+        return self._original.answer(self._splits.validation.balanced_sample(_FIRST_LOOK))
 
     @cached_property
     def _validation(self) -> Predictions:

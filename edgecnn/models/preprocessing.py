@@ -39,7 +39,9 @@ def choose_preprocessing(model: Model, pictures: Split, listener: Listener) -> P
         else f"scores {inked.accuracy:.1%} against {plain.accuracy:.1%} without"
     )
     kind = "" if suits or harms else ", and these are not handwriting"
-    listener.note(f"Preprocessing: {choice}. On {len(sample):,} pictures, the ink front end {effect}{kind}.")
+    listener.note(
+        f"Preprocessing: {choice}. On {len(sample):,} pictures, finding and centring the digit (ink) {effect}{kind}."
+    )
     return choice
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -95,7 +96,7 @@ class ModelRequest:
     def data_source(self) -> str | None:
         return self.dataset.source if self.dataset else None
 
-    @property
+    @cached_property
     def has_own_data(self) -> bool:
         """Whether the data holds pictures that the model is known to have been trained on."""
         return bool(self.seen and self.dataset and self.seen.include_any_of(self.dataset))

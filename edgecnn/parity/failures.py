@@ -71,9 +71,9 @@ def unsure_is_lost(pair: Comparison) -> Finding | None:
     return Finding(
         "fail",
         "unsure",
-        f"Of {len(original)} made-up pictures that are none of the classes, the original is unsure of "
-        f"{original.unsure.sum()} and the file of {export.unsure.sum()}, so it would name things that it does not "
-        "know. Convert the whole model, with its last layers and its threshold.",
+        f"Of {len(original)} synthetic pictures that belong to no class, the original is unsure of "
+        f"{original.unsure.sum()} and the file of {export.unsure.sum()}, so it would confidently label unknown "
+        "things. Convert the whole model, with its last layers and its threshold.",
     )
 
 
@@ -112,7 +112,7 @@ def beyond_bearing(pair: Comparison) -> Finding | None:
     return Finding(
         "fail",
         "distance",
-        f"The outputs lie further from the original's than a user can bear: an image's probabilities move by "
+        f"The outputs lie further from the original's than is allowed: an image's probabilities move by "
         f"{changes.mean():.3f} on average, and the limit for {pair.precision.title} is {pair.bearable_change:.3f}.",
     )
 

@@ -38,7 +38,7 @@ def outputs_match(pair: Comparison) -> Finding | None:
         "pass",
         "match",
         f"Every probability matches the original's to {tolerance:g}{pictures}.",
-        f"This rests on comparing the outputs, and assumes {_no_rare_fault(len(pair.all_outputs[0]))}.",
+        f"This rests on comparing the outputs. {_rare_faults(len(pair.all_outputs[0]))}",
     )
 
 
@@ -51,15 +51,15 @@ def expected_drop_within_budget(pair: Comparison) -> Finding | None:
         reason += (
             f" The counted drop of {counts.drop:.2%} is higher, but within chance on so few images."
             if pair.labelled
-            else f" More answers than that changed, {counts.drop:.2%}, but near a tie they gain about as often as lose."
+            else f" {counts.drop:.2%} of the answers changed, but near a tie as many turn right as wrong."
         )
-    confidence = "" if pair.labelled else "that the original's confidence is about right, "
+    confidence = "" if pair.labelled else " and that the original's confidence is calibrated"
     return Finding(
         "pass",
         "estimate",
         reason,
-        f"This rests on an estimate from the file's errors on {len(pair.original):,} images. It assumes {confidence}"
-        f"that the errors treat images alike, and {_no_rare_fault(expected.compared)}.",
+        f"This is estimated from how far the probabilities move on {len(pair.original):,} images. It assumes that they "
+        f"move about as much on any image{confidence}. {_rare_faults(expected.compared)}",
     )
 
 
@@ -76,31 +76,29 @@ def for_every_output(proof: Proof) -> Proof:
 
 def unproven(pair: Comparison) -> Finding:
     if pair.synthetic:
-        reason = "Synthetic pictures prove only outputs that match. Give real ones with --data."
+        reason = "The outputs differ slightly, and only real pictures show what that costs. Give them as --data."
         return Finding("unproven", "match", reason)
     counts = pair.counts
     if not pair.retrained and (label := _unproven_output(pair)):
         changed = pair.each_output[label].counts.lost
         reason = f"The output '{label}' crosses 0.5 on {changed:,} of {counts.images:,} images, too many to prove"
-        return Finding("unproven", "count", f"{reason} {pair.budget_text}. A higher precision would tell.")
+        return Finding("unproven", "count", f"{reason} {pair.budget_text}. Try a higher precision.")
     most = _rounded_up(counts.upper_bound)
     doubt = f"On {counts.images:,} images the drop could be up to {most}, over {pair.budget_text}."
     if counts.upper_bound <= pair.budget:
         doubt = f"The count is within {pair.budget_text}, but {counts.images:,} images are too few to rule out luck."
     kind = "images" if pair.labelled or counts.drop < pair.budget else "labelled images"
-    advice = f"About {counts.images_to_settle(pair.budget):,} {kind} would tell."
+    advice = f"About {counts.images_to_settle(pair.budget):,} {kind} would be enough to decide."
     if pair.retrained:
         budgets = (
-            f"These images prove --max-drop {most}. A model as good as the old one that changes as many answers "
-            f"would pass 9 times in 10 with --max-drop {_rounded_up(counts.budget_for_equals, 1)}."
+            f"On these images it would pass with --max-drop {most}. A model as good as the old one that changes as "
+            f"many answers would pass 9 times in 10 with --max-drop {_rounded_up(counts.budget_for_equals, 1)}."
         )
         return Finding("unproven", "count", f"{doubt} {advice} {budgets}")
     if (expected := pair.expected_drop) is None:
-        return Finding(
-            "unproven", "count", f"{doubt} About {LEAST_PICTURES} images would tell, if the file is faithful."
-        )
+        return Finding("unproven", "count", f"{doubt} About {LEAST_PICTURES} images are needed to pass.")
     why = _objection_to(expected, pair)
-    return Finding("unproven", "estimate", f"{doubt} An estimate does not settle it: {why}. {advice}")
+    return Finding("unproven", "estimate", f"{doubt} Nor does the estimate pass it: {why}. {advice}")
 
 
 def _objection_to(expected: ExpectedDrop, pair: Comparison) -> str | None:
@@ -117,8 +115,8 @@ def _objection_to(expected: ExpectedDrop, pair: Comparison) -> str | None:
     if expected.upper_bound <= pair.budget:
         return None
     if expected.upper_bound < pair.counts.drop:
-        return "the file's errors could cost more than the budget too"
-    return f"the file's errors could cost up to {_rounded_up(expected.upper_bound)}"
+        return "its changes to the probabilities could cost more than the budget too"
+    return f"its changes to the probabilities could cost up to {_rounded_up(expected.upper_bound)}"
 
 
 def _rounded_up(bound: float, digits: int = 2) -> str:
@@ -132,6 +130,6 @@ def _unproven_output(pair: Comparison) -> str | None:
     return next((label for label, alone in pair.each_output.items() if not any(p(alone) for p in proofs)), None)
 
 
-def _no_rare_fault(compared: int) -> str:
+def _rare_faults(compared: int) -> str:
     """By the rule of three: a rarer one would show less than 19 times in 20."""
-    return f"that no fault strikes fewer than 1 image in {max(2, math.floor(compared / 3)):,}"
+    return f"A fault on fewer than 1 image in {max(2, math.floor(compared / 3)):,} could go unseen."

@@ -50,7 +50,7 @@ def test_the_readmes_commands_and_code_work(monkeypatch):
 @pytest.mark.usefixtures("users_files")
 def test_the_manuals_python_works():
     names = {}
-    for page in ("training", "data", "export", "parity", "runtime", "serving", "unsure"):
+    for page in ("python", "runtime", "serving", "unsure"):
         for block in blocks(f"docs/{page}.md", "python"):
             exec(block, names)
     names["test_the_export_is_as_accurate_as_the_original"]()

@@ -29,6 +29,7 @@ def test_the_public_names_are_these():
     classes = "Audit Check Dataset EdgecnnError Inspection Listener ParityResult Run Score ShrinkResult Timing"
     assert dir(edgecnn) == edgecnn.__all__ == classes.split() + functions.split()
     for name in edgecnn.__all__:
+        assert f"`{name}" in (ROOT / "docs/python.md").read_text()
         assert getattr(edgecnn, name).__name__ == name
         assert f" import {name} as {name}\n" in Path(edgecnn.__file__).read_text(), "type checkers must see it too"
 

@@ -55,7 +55,7 @@ def test_unproven_exits_3_unless_allowed(digit_exports, reference, extra, code, 
         "parity", digit_exports / "model.onnx", "--reference", reference, "--max-drop", "0.0001%", *reports, *extra
     )
     assert result.exit_code == code
-    assert "would tell" in ElementTree.parse("junit.xml").find(f"testsuite/testcase/{outcome}").get("message")
+    assert "enough to decide" in ElementTree.parse("junit.xml").find(f"testsuite/testcase/{outcome}").get("message")
     assert Path("summary.md").read_text().startswith("An earlier step\n## Parity: unproven")
 
 
