@@ -64,7 +64,9 @@ def fit(
         if layer.name in float_layers:
             continue
         mean, covariance = np.zeros_like(as_matrices(layer)[..., :1].mT), None
-        if streams and layer not in tied:
+        # A swish's gate has its input clipped on purpose, which a fit would try to make up for.
+        is_gate = layer.is_depthwise and layer.window.size == (1, 1)
+        if streams and layer not in tied and not is_gate:
             pictures = _MOST_BYTES // (4 * max(op.size for op in ops[ops.index(original) - 1 :]))
             seen = [stream.inputs_of(op, pictures) for stream, op in zip(streams, (layer, original), strict=False)]
             mean, covariance = _refit(layer, seen)

@@ -17,7 +17,7 @@ _ROUNDS = 3
 # The op more costs time by the value, so smooth swishes are split up to this share of all values that layers compute.
 _MOST_SHARE_OF_VALUES = 0.17
 # Hard-swishes stay whole as far as their noise stays under this share of the logits' variance.
-_HARMLESS_NOISE = 0.002
+_HARMLESS_NOISE = 0.0004
 
 
 def split_noisy_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> None:

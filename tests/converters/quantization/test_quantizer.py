@@ -53,6 +53,18 @@ def test_channels_of_very_different_size_survive_int8(activation):
         )
 
 
+def test_inputs_far_below_a_hard_swishs_floor_do_not_bend_its_gate():
+    keras.utils.set_random_seed(0)
+    body = [first := layers.Conv2D(16, 3, activation="hard_swish"), layers.GlobalAveragePooling2D()]
+    model = keras.Sequential([keras.Input((12, 12, 3)), *body, layers.Dense(4)])
+    first.set_weights([first.kernel * np.geomspace(8, 200, 16), np.geomspace(-4, -100, 16)])
+    model.layers[-1].kernel.assign(model.layers[-1].kernel / np.geomspace(1, 25, 16)[:, None])
+    source = source_of(model, "-1..1")
+    graph = Quantizer(source.fused, CALIBRATION).int8(SEVEN_BITS)
+    assert "mul" in [op.kind for op in graph.ops()]
+    assert error(predict(graph, UNSEEN), source) < 0.003
+
+
 def test_the_noise_estimate_finds_the_layer_to_blame_and_its_size():
     """No scale passes through a tanh, so nothing can be done for the small channels."""
     source = uneven("tanh")
