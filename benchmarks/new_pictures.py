@@ -20,8 +20,8 @@ from edgecnn.data import open_data
 from edgecnn.data.joined import join
 from edgecnn.data.split_policy import TRAINING, split_data
 from edgecnn.listener import SILENT
+from edgecnn.models.backbones import BACKBONES, WHOLE_BACKBONE
 from edgecnn.models.tensorflow_setup import require_tensorflow
-from edgecnn.training.pretrained.backbones import BACKBONES, WHOLE_BACKBONE
 from edgecnn.training.pretrained.findings import Audit
 from edgecnn.training.pretrained.survey import SURVEY_SIDE, Survey
 from edgecnn_runtime import Classifier

@@ -15,6 +15,7 @@ from edgecnn.data import open_data
 from edgecnn.models.tensorflow_setup import require_tensorflow
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ["EDGECNN_CACHE"] = ""
 # The nets here are too small to gain from threads, and `make test` runs two workers.
 for variable in ("TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(variable, "1")

@@ -48,6 +48,10 @@ class Footprint:
     """Both with ESP-NN."""
     multiply_adds: int
 
+    @property
+    def most_arena(self) -> int:
+        return max(self.arena, self.cortex_m_arena, self.esp32_arena, self.esp32_s3_arena)
+
 
 @dataclass(frozen=True)
 class ModelSummary:

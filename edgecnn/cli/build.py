@@ -13,6 +13,8 @@ def build(
     recipe: options.Recipe = None,
     backbone: options.Backbone = None,
     weights: options.Weights = None,
+    max_size: options.MaxSize = None,
+    max_ram: options.MaxRam = None,
     seed: options.Seed = None,
     resume: options.Resume = False,
     eval_every: options.EvalEvery = None,

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Context, Option
 
 from edgecnn.exporting.options import QUANTIZE, Formats, Input
+from edgecnn.models.backbones import BACKBONES
 from edgecnn.training.recipes import RECIPES
 from edgecnn_runtime.card import Preprocessing
 
@@ -45,9 +46,13 @@ Recipe = Annotated[
     str | None, for_training(help=f"One of: {', '.join(RECIPES)}. Default: mobile for photos, else edge.")
 ]
 Backbone = Annotated[
-    str | None, for_training(help="mobilenet-v3-short or mobilenet-v3-large. Default: by the recipe and the data.")
+    str | None, for_training(help=f"One of: {', '.join(BACKBONES)}. Default: by the recipe and the data.")
 ]
 Weights = Annotated[Path | None, for_training(help="A local copy of the pretrained weights, in place of a download.")]
+MaxSize = Annotated[
+    int | None, for_training(metavar="BYTES", help="Train the most accurate net whose int8 file is no larger.")
+]
+MaxRam = Annotated[int | None, for_training(metavar="BYTES", help="The same for its arena in TFLite Micro.")]
 Seed = Annotated[int | None, for_training(help="The same seed gives the same model. Default: 0.", show_default=False)]
 Resume = Annotated[bool, for_training("--resume", help="Go on with the training in --out, or the last unfinished one.")]
 EvalEvery = Annotated[int | None, for_training(help="Steps between validations. Default: a tenth of the run.")]

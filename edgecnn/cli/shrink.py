@@ -1,10 +1,8 @@
 from dataclasses import replace
-from typing import Annotated
 
 from typer import Context, Exit
 
 from edgecnn.cli import options
-from edgecnn.cli.options import for_export
 from edgecnn.cli.terminal import JsonOption, VerboseOption, print_json, results
 
 
@@ -14,9 +12,8 @@ def shrink(
     data: options.Data = None,
     label_column: options.LabelColumn = None,
     image_size: options.ImageSize = None,
-    max_size: Annotated[
-        int | None, for_export(help="Keep the best net whose int8 file has at most this many bytes.")
-    ] = None,
+    max_size: options.MaxSize = None,
+    max_ram: options.MaxRam = None,
     max_drop: options.MaxDrop = "0.5%",
     weights: options.Weights = None,
     seed: options.Seed = 0,

@@ -18,6 +18,8 @@ def train(
     recipe: options.Recipe = None,
     backbone: options.Backbone = None,
     weights: options.Weights = None,
+    max_size: options.MaxSize = None,
+    max_ram: options.MaxRam = None,
     seed: options.Seed = None,
     resume: options.Resume = False,
     eval_every: options.EvalEvery = None,

@@ -37,7 +37,10 @@ class Examples:
         return pixel_digests(in_chunks(self.images))
 
     def balanced_sample(self, count: int) -> Self:
-        return self.take(replace(self.pictures, indices=np.arange(len(self))).balanced_sample(count).indices)
+        return self.take(self.balanced_positions(count))
+
+    def balanced_positions(self, count: int) -> NDArray[np.int64]:
+        return replace(self.pictures, indices=np.arange(len(self))).balanced_sample(count).indices
 
     def take(self, positions: NDArray[np.integer[Any]]) -> Self:
         arrays: dict[str, Any] = {

@@ -164,4 +164,6 @@ def _as_remembered(dataset: Dataset, purpose: Purpose, seen: SeenPictures) -> Sp
     known = [split.among(seen.train) for split in dataset.splits()]
     validating = [split.among(seen.validation).distinct() for split in dataset.splits()]
     train, validation = max(known, key=len), max(validating, key=len)
+    if purpose.validates_on_test and validation.among(seen.train):
+        test, validation = divide(test, 1 / 3)
     return Splits(train or validation, validation or train, test)

@@ -47,7 +47,7 @@ def export_model(
     reference, stored = _record(request, original, splits, earlier, "photo" in inputs, options, listener)
     from edgecnn.exporting.job import ExportJob
 
-    job = ExportJob(original, splits, reference, listener, for_micro=options.c_array)
+    job = ExportJob(original, splits, reference, listener, options.c_array, request.run.recipe if request.run else None)
     checks, files, failures = _convert(job, earlier.path, inputs, options)
     if files:
         _publish(files, earlier.path, reference, stored, options, listener)

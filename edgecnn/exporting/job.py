@@ -15,10 +15,12 @@ from edgecnn.metrics.coverage import choose_threshold, costs_too_many
 from edgecnn.metrics.predictions import Predictions
 from edgecnn.models.model_files import ExportedFile
 from edgecnn.models.original import Original
+from edgecnn.models.recipe import Recipe
 from edgecnn.models.timing import latency_of
 from edgecnn.parity.checks import least_images
 from edgecnn.parity.reference import Reference
 from edgecnn_converters.converter import Plan
+from edgecnn_converters.errors import ConversionError
 from edgecnn_converters.file_summary import summarize
 from edgecnn_converters.formats import CONVERTERS
 from edgecnn_converters.graph.ir import Graph
@@ -38,10 +40,17 @@ _MOST_FLOAT_SHARE = 0.02
 
 class ExportJob:
     def __init__(
-        self, original: Original, splits: Splits | None, reference: Reference, listener: Listener, for_micro: bool
+        self,
+        original: Original,
+        splits: Splits | None,
+        reference: Reference,
+        listener: Listener,
+        c_array: bool,
+        recipe: Recipe | None,
     ) -> None:
         self._original, self._splits, self._reference, self._listener = original, splits, reference, listener
-        self._micro_format = "tflite" if for_micro else None
+        self._micro_format = "tflite" if c_array or (recipe and recipe.is_for_micro) else None
+        self._recipe = recipe
         images = original.read(splits.train.balanced_sample(self._count(_CALIBRATION_IMAGES))) if splits else None
         self._quantizer, self._card = Quantizer(original.fused, images), original.card
         if splits and not original.unsure_below:
@@ -68,9 +77,15 @@ class ExportJob:
                 return self._int8_plans[format]
             return Plan(precision, self._quantizer.worst_rounded_layers if precision == INT8_WEIGHTS else frozenset())
 
+        def convert_within_budget(plan: Plan) -> bytes:
+            content = convert(plan)
+            if self._recipe and (quantize, input) == ("auto", "tensor"):
+                _check_budget(content, self._recipe, for_micro, f"As {plan.precision.title}, {path.name}")
+            return content
+
         path = folder / file_name(format, input)
         check, content, plan = export_with_fallback(
-            path, precisions, plan_for, convert, self._reference, budget, self._listener
+            path, precisions, plan_for, convert_within_budget, self._reference, budget, self._listener
         )
         if check.verdict != "pass":
             # Whoever asks for 8 bits by name may have hardware that runs nothing else, or no room for more.
@@ -140,3 +155,14 @@ class ExportJob:
     def _validation(self) -> Predictions:
         assert self._splits
         return self._original.answer(self._splits.validation.balanced_sample(self._count(_VALIDATION_IMAGES)))
+
+
+def _check_budget(content: bytes, recipe: Recipe, for_micro: bool, subject: str) -> None:
+    footprint = summarize(content).footprint if for_micro else None
+    needs = {"size": (len(content), recipe.max_size), "ram": (footprint.most_arena if footprint else 0, recipe.max_ram)}
+    for option, (needed, limit) in needs.items():
+        if limit and needed > limit:
+            raise ConversionError(
+                f"{subject} needs {needed:,} bytes, over the run's --max-{option} of {limit:,}. "
+                "A precision that --quantize names is not held to that limit."
+            )

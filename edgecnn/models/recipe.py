@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from edgecnn.errors import UsageError
+from edgecnn.models.backbones import BACKBONES
+from edgecnn_runtime.card import Shape
 
 Optimizer = Literal["adam", "muon", "relative-adam", "rmsprop", "sgd"]
 Schedule = Literal["constant", "cosine", "staircase", "triangle"]
@@ -47,12 +49,28 @@ class Recipe:
     None until it is chosen from the data."""
     tuned_blocks: int = 0
     """How many of a pretrained net's last blocks are trained."""
+    distillation: float = 0.0
+    """The weight in the loss of matching the whole pretrained backbone's features."""
     weights: str | None = None
     """A local copy of a pretrained net's weights."""
+    max_size: int | None = None
+    max_ram: int | None = None
+    """The most bytes that an exported file, and its arena in TFLite Micro, may have."""
 
     @property
     def is_pretrained(self) -> bool:
-        return self.image_size is not None
+        return self.architecture in BACKBONES
+
+    @property
+    def has_budget(self) -> bool:
+        return bool(self.max_size or self.max_ram)
+
+    @property
+    def is_for_micro(self) -> bool:
+        return self.name == "micro" or bool(self.max_ram)
+
+    def input_shape(self, of_data: Shape) -> Shape:
+        return (self.image_size, self.image_size, of_data[2]) if self.image_size else of_data
 
     def with_options(self, **options: Any) -> Self:
         """A copy with the options that are not None."""
@@ -93,4 +111,6 @@ _RANGES: dict[str, tuple[float, float]] = {
     "l2": (0, 1),
     "augmentation": (0, 3),
     "width": (0.1, 16),
+    "max_size": (1, 10**12),
+    "max_ram": (1, 10**12),
 }

@@ -1,6 +1,7 @@
 """`train`: checks everything that can be checked quickly, then trains into a run folder."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from edgecnn.errors import UsageError
 from edgecnn.exporting.options import check_choice
 from edgecnn.files import StrPath, check_writable, locked
 from edgecnn.listener import SILENT, Listener
+from edgecnn.models.backbones import BACKBONES
 from edgecnn.models.recipe import Recipe
 from edgecnn.models.runs import (
     RUNS,
@@ -26,18 +28,20 @@ from edgecnn.models.runs import (
 )
 from edgecnn.models.tensorflow_setup import require_tensorflow
 from edgecnn.training.overview import overview
-from edgecnn.training.pretrained.backbones import BACKBONES, WHOLE_BACKBONE
 from edgecnn.training.pretrained.findings import Audit
 from edgecnn.training.pretrained.survey import Survey
+from edgecnn.training.pretrained.weights import prepare_weights
 from edgecnn.training.recipes import RECIPES, check_seed, find_recipe
-from edgecnn.training.task import holds_photos
-from edgecnn_runtime.card import Preprocessing, Shape
+from edgecnn.training.task import Task, holds_photos
+from edgecnn_runtime.card import ModelCard, Preprocessing, Shape
 
 if TYPE_CHECKING:
     from edgecnn.training.job import TrainingJob
 
 _FEW_IMAGES_A_CLASS = 100
 _LEAST_PRETRAINED_SIDE = 32
+# Of a recipe's weights, under a generous budget. Wider nets gain little for their training time.
+_MOST_GROWTH = 4.5
 
 
 def train(
@@ -51,6 +55,8 @@ def train(
     image_size: int | None = None,
     preprocess: Preprocessing | None = None,
     weights: StrPath | None = None,
+    max_size: int | None = None,
+    max_ram: int | None = None,
     epochs: float | None = None,
     steps: int | None = None,
     batch_size: int | None = None,
@@ -70,6 +76,7 @@ def train(
 
     The default recipe is `mobile` for photos, and `edge` for everything else.
     Options such as `epochs` and `learning_rate` replace the recipe's own values.
+    With `max_size` or `max_ram`, in bytes, it trains the most accurate net whose int8 file fits.
     With `resume`, whatever is left out is as the interrupted run had it.
     """
     require_tensorflow("Training")
@@ -87,8 +94,11 @@ def train(
     data = with_label_column(data, label_column)
     dataset = data if isinstance(data, Dataset) else open_data(data or (earlier.data if earlier else SAMPLE))
     require_classes(dataset, "Training")
-    settings = (named or RECIPES["mobile" if holds_photos(dataset, image_size) else "edge"]).with_options(
+    customize = partial(
+        Recipe.with_options,
         weights=weights,
+        max_size=max_size,
+        max_ram=max_ram,
         epochs=epochs,
         steps=steps,
         batch_size=batch_size,
@@ -99,6 +109,7 @@ def train(
         mirror=mirror,
         average_weights=average_weights,
     )
+    settings = customize(named or RECIPES["mobile" if holds_photos(dataset, image_size) else "edge"])
     run = Run(
         folder=folder or RUNS,
         recipe=_on_backbone(settings, backbone),
@@ -119,13 +130,23 @@ def train(
         listener.note(note)
     if run.preprocessing == "ink" and run.input_shape[2] != 1:
         raise UsageError(f"--preprocess ink is for grey images, and {dataset.source} is trained on in colour.")
+    searches = settings.has_budget and not earlier
     if settings.is_pretrained:
-        job = _fine_tuning(
-            run, dataset, not (earlier or backbone) and settings.architecture != WHOLE_BACKBONE, image_size, listener
-        )
+        recipes = [run.recipe, *[customize(RECIPES["micro"])] * (searches and not (named or backbone))]
+        for each in recipes:
+            prepare_weights(BACKBONES[each.architecture], each.weights, listener)
+        if searches:
+            task = Task(run.input_shape, len(run.labels), strokes=False)
+            recipes = _fitting(run, task, recipes, listener, choose_backbone=not backbone, side=image_size)
+        may_grow = settings.name == "mobile" and not (earlier or backbone or searches)
+        job = _fine_tuning(run, recipes, dataset, may_grow, image_size, listener)
     else:
-        job = _from_scratch(run, dataset, image_size is not None or resume, listener)
-    folder = folder or new_run_folder(settings.name)
+        job = _from_scratch(run, dataset, image_size is not None or resume, searches, listener)
+    if searches:
+        net, (height, width, _) = job.run.recipe, job.run.input_shape
+        widened = "" if net.is_pretrained else f" with {net.width:g} times its filters"
+        listener.note(f"The most accurate net that fits: {net.architecture}{widened}, at {width}x{height} pixels.")
+    folder = folder or new_run_folder(job.run.recipe.name)
     with locked(folder):
         if not (earlier or force):
             # Again, since another command may have finished here meanwhile.
@@ -133,7 +154,7 @@ def train(
         return job.complete(folder, resume=resume, eval_every=eval_every, tensorboard=tensorboard, listener=listener)
 
 
-def _from_scratch(run: Run, dataset: Dataset, resize_arrays: bool, listener: Listener) -> "TrainingJob":
+def _from_scratch(run: Run, dataset: Dataset, resize_arrays: bool, searches: bool, listener: Listener) -> "TrainingJob":
     listener.working(f"Reading {dataset.source}")
     splits = _split(dataset := dataset.grouped(), listener)
     train, validation = (
@@ -151,11 +172,30 @@ def _from_scratch(run: Run, dataset: Dataset, resize_arrays: bool, listener: Lis
     from edgecnn.training.from_scratch import FromScratch
     from edgecnn.training.job import TrainingJob
 
+    if searches:
+        run = replace(run, recipe=_fitting(run, Task.of(train), [run.recipe], listener)[0])
     return TrainingJob(FromScratch(run, train, validation), dataset)
 
 
+def _fitting(
+    run: Run,
+    task: Task,
+    recipes: list[Recipe],
+    listener: Listener,
+    choose_backbone: bool = True,
+    side: int | None = None,
+) -> list[Recipe]:
+    listener.working("Finding the nets that fit")
+    from edgecnn.training.budgets import Search, weights_of
+
+    search = Search(task, ModelCard(run.labels, run.input_shape), _MOST_GROWTH * weights_of(recipes[0], task))
+    if not (found := search.fitting(recipes, choose_backbone, side)):
+        raise UsageError(search.shortfall())
+    return found
+
+
 def _fine_tuning(
-    run: Run, dataset: Dataset, may_grow: bool, image_size: int | None, listener: Listener
+    run: Run, recipes: list[Recipe], dataset: Dataset, may_grow: bool, image_size: int | None, listener: Listener
 ) -> "TrainingJob":
     survey = Survey.of(dataset, run.recipe.weights, listener)
     splits = _split(survey.dataset, listener)
@@ -165,14 +205,14 @@ def _fine_tuning(
     from edgecnn.training.pretrained.choice import with_choices
     from edgecnn.training.pretrained.fine_tuning import FineTuning
 
-    chosen = with_choices(run, survey, splits.train, may_grow, listener)
+    chosen = with_choices(replace(run, recipe=recipes[0]), survey, splits.train, recipes[1:], may_grow, listener)
     if chosen.recipe.image_size != run.recipe.image_size:
         chosen = replace(chosen, input_shape=_input_shape(dataset, chosen.recipe, image_size))
     train, validation = (
         survey.read(part, chosen.input_shape, chosen.preprocessing or "resize")
         for part in (splits.train, splits.validation)
     )
-    return TrainingJob(FineTuning(chosen, train, validation), survey.dataset)
+    return TrainingJob(FineTuning(chosen, train, validation, survey), survey.dataset)
 
 
 def _split(dataset: Dataset, listener: Listener) -> Splits:

@@ -12,9 +12,9 @@ import tensorflow as tf
 from keras import layers
 
 from edgecnn.errors import DataError
+from edgecnn.models.backbones import BACKBONES
 from edgecnn.models.recipe import Recipe
 from edgecnn.training import reference_nets
-from edgecnn.training.pretrained.backbones import BACKBONES
 from edgecnn.training.pretrained.layers import pretrained_net
 from edgecnn.training.task import Task
 from edgecnn_runtime.card import Shape

@@ -47,8 +47,10 @@ class TrainingJob:
     """The finished net, once `complete` has returned."""
 
     def __init__(self, method: Method, grouped: Dataset) -> None:
-        groups = Groups.of(join(*grouped.splits()))
+        groups, self.run = Groups.of(join(*grouped.splits())), method.run
         self._method, self.seen = method, SeenPictures.of(method.train, method.validation, groups)
+        if method.learns_validation:
+            self.seen = replace(self.seen, train=np.unique(self.seen.all))
 
     def complete(
         self, folder: Path, *, resume: bool, eval_every: int | None, tensorboard: bool, listener: Listener
@@ -85,6 +87,8 @@ class TrainingJob:
         self.model = replace(model, preprocessing=preprocessing)
         # Only ink may differ from how they were read for training, and large photos are slow to read again.
         answers = self.model.answer(pictures if preprocessing == "ink" else split_of(images, truth))
+        if method.learns_validation:
+            method.learn_validation()
         run = replace(
             run,
             history=history,

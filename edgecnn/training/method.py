@@ -22,6 +22,7 @@ class Method(ABC):
     trained_per_validated: ClassVar[int]
     """Pictures. It keeps validation to about a twentieth of a short run's time."""
     trainer: Trainer
+    learns_validation = False
 
     def __init__(self, run: Run, train: Examples, validation: Examples) -> None:
         """Builds the net, which can still refuse the data, and writes nothing."""
@@ -46,6 +47,9 @@ class Method(ABC):
     @abstractmethod
     def finished_net(self) -> tuple[Any, float]:
         """Plain Keras, from pixels of 0..255 to probabilities, and the least that its threshold for unsure may be."""
+
+    def learn_validation(self) -> None:  # noqa: B027
+        """If `learns_validation`, it is called once everything has been measured on those pictures."""
 
     def _positions(self, first_step: int) -> Iterator[tuple[NDArray[np.int64], np.random.Generator]]:
         """Full batches from one shuffled epoch after another, each with its own random numbers."""

@@ -39,6 +39,7 @@ _MOBILE = Recipe(
     image_size=192,
     training_scale=None,
     tuned_blocks=4,
+    distillation=2.5,
 )
 _MOBILE_BEST = replace(
     _MOBILE,
@@ -51,6 +52,18 @@ _MOBILE_BEST = replace(
     image_size=256,
     tuned_blocks=6,
 )
+_MICRO = replace(
+    _MOBILE,
+    name="micro",
+    architecture="mobilenet-v3-micro",
+    learning_rate=1e-3,
+    epochs=36,
+    least_steps=600,
+    augmentation=1.3,
+    flaws=0.4,
+    image_size=128,
+    tuned_blocks=99,
+)
 
 RECIPES = {
     recipe.name: recipe
@@ -61,6 +74,7 @@ RECIPES = {
         _ours("best", 0.03, 128, epochs=110, least_steps=3_000, warp=1.4),
         _MOBILE,
         _MOBILE_BEST,
+        _MICRO,
         Recipe("two-conv", "two-conv", "adam", 1e-4, batch_size=50, steps=20_000, dropout=0.5),
         Recipe("three-conv", "three-conv", "rmsprop", 1e-3, batch_size=128, epochs=100, dropout=0.5),
         Recipe("one-conv", "one-conv", "sgd", 0.01, batch_size=500, steps=100),

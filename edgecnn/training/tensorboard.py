@@ -24,10 +24,8 @@ class Board:
     def __init__(self, folder: Path, trainer: Trainer, train: Examples) -> None:
         self._writer = tf.summary.create_file_writer(str(folder))
         images = np.asarray(train.images[:8])
-        targets = np.zeros((len(images), trainer.net.output_shape[1]), np.float32)
         with self._writer.as_default():
-            setting = np.zeros((), np.float32)
-            tf.summary.graph(trainer.traced_step.get_concrete_function(images, targets, setting, setting).graph)
+            tf.summary.graph(tf.function(trainer.net).get_concrete_function(images.astype(np.float32)).graph)
             tf.summary.image("input", images, step=0, max_outputs=len(images))
 
     def add(self, evaluation: Evaluation) -> None:

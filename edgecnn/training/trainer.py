@@ -28,28 +28,30 @@ class Trainer:
         seed: int,
         augment: Callable[[Any, Any, Any], Any] = lambda images, seed, warp: tf.cast(images, tf.float32),
         loss: Callable[[Any, Any, Any], Any] | None = None,
+        for_training: Callable[[Any], Any] = lambda net: net,
     ) -> None:
-        """Both run inside the step. `loss` takes the net, its logits and the targets."""
+        """`for_training` may give the net more outputs. `loss` takes the net, all its outputs and the targets."""
         keras.utils.set_random_seed(seed)
         self._recipe, self._task, self._seed = recipe, task, seed
         self._augment, self._loss = augment, loss or self._cross_entropy
         self._net = build_net(recipe, task)
+        self._learner = for_training(self._net)
         self._optimizer = OPTIMIZERS[recipe.optimizer]()
-        self._optimizer.build(self._net.trainable_variables)
-        self._state = [*self._net.variables, *self._optimizer.variables]
+        self._optimizer.build(self._learner.trainable_variables)
+        self._state = [*self._learner.variables, *self._optimizer.variables]
         self.net = self._net
         """The net to evaluate and keep: it has the averaged weights, if the recipe averages them."""
         if recipe.average_weights:
             self.net = build_net(recipe, task)
             self.net.set_weights(self._net.get_weights())
             self._state += self.net.weights
-        self.traced_step = tf.function(self._step, autograph=False)
+        self._traced_step = tf.function(self._step, autograph=False)
         self.logits = inference_of(self.net)
 
     def step(self, images: Pixels, targets: NDArray[np.float32], learning_rate: float, warp: float = 1.0) -> float:
         """Learn from one batch, and return its loss. `warp` scales the recipe's warps."""
         settings = (np.asarray(value, np.float32) for value in (learning_rate, warp))
-        return float(self.traced_step(images, targets, *settings))
+        return float(self._traced_step(images, targets, *settings))
 
     def set_head(self, weights: list[NDArray[np.float32]]) -> None:
         for net in {self._net, self.net}:
@@ -87,7 +89,7 @@ class Trainer:
             found = self._gradients(tf.gather(images, rows), tf.gather(targets, rows), step * parts + part, warp)
             return tf.nest.map_structure(lambda total, value: total + value / parts, sums, found)
 
-        zeros = tf.zeros(()), [tf.zeros(variable.shape) for variable in self._net.trainable_variables]
+        zeros = tf.zeros(()), [tf.zeros(variable.shape) for variable in self._learner.trainable_variables]
         return tf.foldl(add_part, tf.range(parts, dtype=tf.int64), zeros, parallel_iterations=1)
 
     def _gradients(self, images: Any, targets: Any, step: Any, warp: Any) -> tuple[Any, list[Any]]:
@@ -97,7 +99,7 @@ class Trainer:
             if recipe.l2:
                 hidden = [layer for layer in self._net.layers[:-1] if isinstance(layer, keras.layers.Dense)]
                 loss += recipe.l2 * sum(tf.nn.l2_loss(layer.kernel) for layer in hidden)
-        return loss, tape.gradient(loss, self._net.trainable_variables)
+        return loss, tape.gradient(loss, self._learner.trainable_variables)
 
     def _cross_entropy(self, net: Any, logits: Any, targets: Any) -> Any:
         smoothed = targets * (1 - self._recipe.label_smoothing) + self._recipe.label_smoothing / self._task.classes
@@ -105,7 +107,7 @@ class Trainer:
 
     def _forward(self, features: Any) -> Any:
         if not isinstance(self._net, keras.Sequential):
-            return self._net(features, training=True)
+            return self._learner(features, training=True)
         for layer in self._net.layers:
             if isinstance(layer, keras.layers.BatchNormalization) and layer.trainable and len(features.shape) == 4:
                 # Keras spells BatchNorm out in many small ops, which costs a net of this size a tenth of its time.

@@ -9,8 +9,8 @@ import pytest
 from other_runtimes import HOME
 
 import edgecnn
+from edgecnn.models.backbones import BACKBONES
 from edgecnn.models.credit import credit_for
-from edgecnn.training.pretrained.backbones import BACKBONES
 from edgecnn.training.recipes import RECIPES
 from edgecnn_converters.tflite.flatbuffer import unpack
 from edgecnn_runtime import Classifier

@@ -16,17 +16,17 @@ from edgecnn.data import open_data
 from edgecnn.data.examples import Examples
 from edgecnn.errors import TrainingError, UsageError
 from edgecnn.listener import Listener
+from edgecnn.models.backbones import BACKBONES
 from edgecnn.training import loop, trainer
 from edgecnn.training.architectures import build_net
+from edgecnn.training.budgets import Search
 from edgecnn.training.optimizers import RelativeAdam
 from edgecnn.training.pretrained import choice
 from edgecnn.training.pretrained import weights as weights_module
-from edgecnn.training.pretrained.backbones import BACKBONES
 from edgecnn.training.pretrained.head import leave_one_out
 from edgecnn.training.pretrained.layers import _Builder
 from edgecnn.training.pretrained.trimming import trim_block
 from edgecnn.training.recipes import RECIPES
-from edgecnn.training.shrinking.students import int8_bytes
 from edgecnn.training.task import Task, holds_photos
 from edgecnn_runtime import Classifier
 from edgecnn_runtime.preprocessing import prepare
@@ -151,15 +151,27 @@ def test_grey_photos_get_a_pretrained_model_that_ignores_colour(weights):
     assert [check.shipped for check in result.exports] == [True, True]
 
 
-def test_a_large_photo_model_shrinks_into_the_pretrained_net(weights, monkeypatch):
-    monkeypatch.setitem(RECIPES, "mobile", replace(RECIPES["mobile"], image_size=64))
-    body = [keras.layers.AveragePooling2D(8), keras.layers.Flatten(), keras.layers.Dense(6_000, "relu")]
-    teacher = keras.Sequential([keras.Input((64, 64, 3)), *body, keras.layers.Dense(3, "softmax")])
-    pictures = open_data(write_photos((30, 30, 30), misleading=0)).train
-    teacher.compile("adam", "sparse_categorical_crossentropy")
-    teacher.fit(pictures.pixels((64, 64, 3)) / 255, pictures.labels, epochs=10, verbose=0)
-    result = edgecnn.shrink(teacher, "photos", scale="0..1", channels="rgb", weights=weights, epochs=25, max_size=10**6)
-    assert (result.run.recipe.name, result.accuracy > 0.9) == ("mobile", True)
+@pytest.mark.parametrize(("folder", "is_learned"), [("train", True), ("val", False)])
+def test_a_scene_that_was_held_out_for_validation_is_learned_in_the_end(weights, monkeypatch, folder, is_learned):
+    """Class b is green, but for one purple scene. Class a is red, and so nearer to purple."""
+    random = np.random.default_rng(0)
+
+    def write(where, colour, label, count):
+        pictures = random.normal(60, 15, (count, 64, 64, 3)) + colour
+        write_folders(f"photos/{where}", pictures.clip(0, 255), [label] * count, prefix=f"{colour[0]}-")
+
+    write("train", (120, 0, 0), "a", 30)
+    write("train", (0, 120, 0), "b", 30)
+    for where in (folder, "test"):
+        write(where, (130, 0, 130), "b", 8)
+
+    def hold_out_the_purple(pictures, share):
+        purple = np.array(["130-" in pictures.name(number) for number in range(len(pictures))])
+        return pictures.take(np.flatnonzero(~purple)), pictures.take(np.flatnonzero(purple))
+
+    monkeypatch.setattr("edgecnn.data.dataset.divide", hold_out_the_purple)
+    run = edgecnn.train("photos", weights=weights, **SMALL)
+    assert (run.validation_accuracy, edgecnn.evaluate(run.folder).accuracy) == (0, is_learned)
 
 
 def test_crop_takes_the_centre_unstretched():
@@ -239,7 +251,7 @@ def test_the_whole_backbone_with_its_own_classifier_knows_imagenets_ants_and_bee
 @needs_weights
 def test_the_short_backbone_fits_into_two_megabytes_as_int8():
     card = replace(Classifier(ROOT / "examples/mnist/model.onnx").card, input_shape=(64, 64, 3), preprocessing="crop")
-    assert int8_bytes(RECIPES["mobile"], Task((64, 64, 3), 10, strokes=False), card) < 2e6
+    assert Search(Task((64, 64, 3), 10, strokes=False), card).cost(replace(RECIPES["mobile"], image_size=64)).size < 2e6
 
 
 @needs_weights

@@ -8,10 +8,11 @@ import pytest
 from PIL import Image, ImageEnhance
 
 import edgecnn
-from edgecnn.data import open_data
+from edgecnn.data import open_data, picture_files
 from edgecnn.data.split_policy import TRAINING, split_data
 from edgecnn.listener import SILENT, Listener
 from edgecnn.models.runs import Run
+from edgecnn.training import inference
 from edgecnn.training.pretrained import likeness
 from edgecnn.training.pretrained.camera import retake
 from edgecnn.training.pretrained.choice import with_choices
@@ -134,7 +135,7 @@ def choices_for(data):
     survey, notes = Survey.of(open_data(data), None, SILENT), Notes()
     shape, labels = survey.images.shape[1:], survey.dataset.classes
     run = Run(Path(), RECIPES["mobile"], 0, "", "", labels, shape, None, {}, "")
-    return with_choices(run, survey, split_data(survey.dataset, TRAINING).train, True, notes), notes.text
+    return with_choices(run, survey, split_data(survey.dataset, TRAINING).train, [], True, notes), notes.text
 
 
 @needs_weights
@@ -158,3 +159,30 @@ def test_the_centre_is_taken_where_the_sides_only_mislead(outside):
     write_folders("wide", wide, pictures.labels)
     run, notes = choices_for("wide")
     assert (run.preprocessing, "Preprocessing: crop" in notes) == ("crop", True)
+
+
+def test_a_second_survey_decodes_and_looks_at_only_the_new_and_changed_pictures(weights, monkeypatch, tmp_path):
+    def write(number, seed):
+        blotches = np.random.default_rng(seed).integers(0, 255, (3, 3, 3), np.uint8)
+        Path(f"photos/{number % 2}").mkdir(parents=True, exist_ok=True)
+        Image.fromarray(blotches).resize((640, 480)).save(f"photos/{number % 2}/{number}.jpg")
+
+    def survey(cache):
+        monkeypatch.setenv("EDGECNN_CACHE", str(cache))
+        decoded.clear(), seen.clear()
+        return Survey.of(open_data("photos"), weights, SILENT)
+
+    decoded, seen, prepare, in_batches = [], [], picture_files.prepare, inference.in_batches
+    monkeypatch.setattr(picture_files, "prepare", lambda path, *rest: decoded.append(path.name) or prepare(path, *rest))
+    monkeypatch.setattr(inference, "in_batches", lambda run, x, pixels: seen.append(len(x)) or in_batches(run, x))
+    for number in range(10):
+        write(number, number)
+    survey(cache := tmp_path / "cache/pictures")
+    write(3, seed=20), write(10, seed=21), write(11, seed=22)
+    again = survey(cache)
+    assert (sorted(decoded), max(seen), cache.stat().st_mode & 0o077) == (["10.jpg", "11.jpg", "3.jpg"], 3, 0)
+    # A cache that cannot be made changes nothing.
+    afresh = survey(cache / "within-a-file")
+    assert len(decoded) == 12
+    np.testing.assert_array_equal(again.images, afresh.images)
+    np.testing.assert_allclose(again.features, afresh.features, atol=1e-3)

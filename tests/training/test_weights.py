@@ -15,7 +15,7 @@ PINNED, LATER = "a" * 40, "b" * 40
 RIGHT, OTHER = (save({"w": np.full(3, value)}) for value in (7, 8))
 READ = f"""
 from dataclasses import replace
-from edgecnn.training.pretrained.backbones import BACKBONES
+from edgecnn.models.backbones import BACKBONES
 from edgecnn.training.pretrained.weights import read_weights
 
 known = dict(repository="our/net", revision="{PINNED}", sha256="{hashlib.sha256(RIGHT).hexdigest()}")

@@ -1,5 +1,6 @@
 """Chooses what fine-tuning leaves open, by how heads on the survey's features do on other groups of pictures."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import NormalDist
@@ -11,10 +12,11 @@ from edgecnn.data.arrays import split_of
 from edgecnn.data.examples import Examples
 from edgecnn.data.groups import groups_in_classes
 from edgecnn.listener import Listener
+from edgecnn.models.backbones import WHOLE_BACKBONE
+from edgecnn.models.recipe import Recipe
 from edgecnn.models.runs import Run
 from edgecnn.training.architectures import build_net
 from edgecnn.training.inference import vectors_inside
-from edgecnn.training.pretrained.backbones import WHOLE_BACKBONE
 from edgecnn.training.pretrained.head import Features, cross_validated
 from edgecnn.training.pretrained.survey import Survey
 from edgecnn.training.recipes import RECIPES
@@ -36,13 +38,19 @@ _LARGER_SIDE = RECIPES["mobile-best"].image_size
 _WORTH_THE_EDGES, _WORTH_THE_BYTES = 0.25, 0.1
 
 
-def with_choices(run: Run, survey: Survey, train: Split, may_grow: bool, listener: Listener) -> Run:
-    """`train` has the classes to learn as its labels. With `may_grow`, the backbone is open too."""
+def with_choices(
+    run: Run, survey: Survey, train: Split, rivals: Sequence[Recipe], may_grow: bool, listener: Listener
+) -> Run:
+    """`train` has the classes to learn as its labels. One of the `rivals` may take the place of the run's recipe.
+
+    With `may_grow`, so may a larger backbone or input.
+    """
     listener.working("Choosing how to train")
     sample = train.balanced_sample(max(_SAMPLE, _LEAST_OF_A_CLASS * len(run.labels)))
     _, height, width, channels = survey.images.shape
     probe = _Probe(survey, replace(survey.read(sample, (height, width, channels), "resize"), labels=run.labels))
-    if (recipe := run.recipe).mirror is None:
+    recipe = min((run.recipe, *rivals), key=lambda each: probe.losses_with(each).mean()) if rivals else run.recipe
+    if recipe.mirror is None:
         recipe = replace(recipe, mirror=(harmed := probe.class_harmed_by_mirroring()) is None)
         why = f"no, since '{harmed}' is harder to tell in a mirror" if harmed else "yes, since no class suffers from it"
         listener.note(f"Mirroring: {why}.")
@@ -50,7 +58,8 @@ def with_choices(run: Run, survey: Survey, train: Split, may_grow: bool, listene
         recipe = replace(recipe, training_scale=_WIDE_CROPS)
         if probe.edges_matter():
             # What a crop can remove is small, so blur, noise and scaling down erase it too.
-            recipe = replace(recipe, training_scale=1.0, flaws=_FEW_FLAWS, image_size=_LARGER_SIDE)
+            side = _LARGER_SIDE if may_grow else recipe.image_size
+            recipe = replace(recipe, training_scale=1.0, flaws=_FEW_FLAWS, image_size=side)
             listener.note(
                 "Small marks, also near the edges, tell these classes. So training hardly crops or blurs them."
             )
@@ -110,10 +119,14 @@ class _Probe:
         gains = self._whole_losses - self._losses(crops)
         return bool(gains.mean() > _standard_error(gains))
 
+    def losses_with(self, recipe: Recipe) -> Features:
+        """On the features of its net before any tuning."""
+        images = split_of(self.sample.images).pixels(recipe.input_shape(self.sample.images.shape[1:]), adapt=True)
+        net = build_net(recipe, Task.of(replace(self.sample, images=images)))
+        return self._losses(vectors_inside(net, [net.layers[-1].input])(images)[0])
+
     def short_backbone_suffices(self, run: Run) -> bool:
-        net = build_net(run.recipe, Task.of(self.sample))
-        (features,) = vectors_inside(net, [net.layers[-1].input])(self.sample.images)
-        short = self._losses(features)
+        short = self.losses_with(replace(run.recipe, image_size=self.sample.images.shape[1]))
         gains = short - self._losses(self._features[:, self.survey.last_stage :])
         return bool(gains.mean() + 2 * _standard_error(gains) < _WORTH_THE_BYTES * short.mean() + 0.01)
 

@@ -18,12 +18,12 @@ from edgecnn.training.pretrained.head import Features, folds_of
 from edgecnn.training.pretrained.likeness import unit
 from edgecnn_runtime.card import Shape
 
-UNITS = 128
 _OWN_DIMENSIONS = 96
 # How much further out than usual a picture's features may lie before a longer vector counts against it.
 _OPENING = 1.3
 _WEIGHT_OF_LOGITS = 0.5
-_MOST_PATCHES, _LEAST_CLEARANCE, _WEIGHT_OF_A_PATCH = 16, 0.1, 0.5
+MOST_PATCHES = 16
+_LEAST_CLEARANCE, _WEIGHT_OF_A_PATCH = 0.1, 0.5
 # In deviations of the known pictures' scores: the gate's logit grows by 1 over this distance.
 _RAMP = 0.3
 _DEVIATIONS_BETWEEN_QUARTILES = 1.35
@@ -50,7 +50,12 @@ class Familiarity:
 
     @classmethod
     def fit(
-        cls, train: Sequence[Features], groups: Digests, validation: Sequence[Features], scenes: Sequence[Features]
+        cls,
+        train: Sequence[Features],
+        groups: Digests,
+        validation: Sequence[Features],
+        scenes: Sequence[Features],
+        units: int = 128,
     ) -> Self:
         """Each has the features of its pictures at every watched layer, and then their logits."""
         scales = np.concatenate(
@@ -63,7 +68,7 @@ class Familiarity:
         # One of those is kept: a cone of all the pictures would hold every new one a little better.
         crossed = np.zeros(len(own), np.float32)
         for fold in folds_of(groups):
-            directions, weights = _cone(own[~fold], own[fold], made_up)
+            directions, weights = _cone(own[~fold], own[fold], made_up, units)
             crossed[fold] = np.maximum(own[fold] @ directions, 0) @ weights
         runner_up = float(np.median(np.sort(train[-1], axis=1)[:, -2]))
         leads = [np.maximum(parts[-1] - runner_up, 0).sum(axis=1) for parts in (train, validation)]
@@ -117,14 +122,14 @@ def least_threshold(classes: int) -> float:
     return round(1 / classes + 0.1 * (1 - 1 / classes), 3)
 
 
-def _cone(own: Features, others: Features, scenes: Features) -> tuple[Features, Features]:
+def _cone(own: Features, others: Features, scenes: Features, units: int) -> tuple[Features, Features]:
     """A hidden layer and its weights for a score: how long the features are, less how far they stick out.
 
     Of the directions that the own pictures hardly use, it watches those that made-up scenes use most.
     """
     subspace = _main_axes(unit(own), max(1, min(_OWN_DIMENSIONS, min(own.shape) // 4)))
     outside = unit(scenes) - unit(scenes) @ subspace @ subspace.T
-    directions = _main_axes(outside, max(1, min(UNITS - 1, min(outside.shape) // 2)))
+    directions = _main_axes(outside, max(1, min(units - 1, min(outside.shape) // 2)))
     sizes = np.sqrt(np.mean(np.square(np.concatenate([own, others]) @ directions), axis=0))
     directions /= sizes + 0.05 * sizes.mean() + 1e-6
     axis = unit(own).mean(axis=0)
@@ -141,7 +146,7 @@ def _with_patches(
     """A unit more for each scene that would still be familiar, such as a covered lens. No known picture stirs it."""
     axis, patches = unit(known).mean(axis=0), list[Features]()
     for number in np.argsort(-excess):
-        if excess[number] <= 0 or len(patches) == _MOST_PATCHES:
+        if excess[number] <= 0 or len(patches) == MOST_PATCHES:
             break
         scene = scenes[number]
         towards = unit(scene[None])[0] - axis

@@ -16,14 +16,14 @@ _RIDGE = 0.3
 _FOLDS = 5
 
 
-def ridge_head(features: Features, targets: Features) -> list[Features]:
-    """A dense layer's kernel and bias. It leaves out how common each class is."""
+def ridge_head(features: Features, targets: Features, scale: float = _LOGIT_SCALE) -> list[Features]:
+    """A dense layer's kernel and bias. It leaves out the targets' mean, and so how common each class is."""
     centred = features - features.mean(axis=0)
     if len(centred) < centred.shape[1]:
         kernel = centred.T @ np.linalg.solve(_damped(centred @ centred.T, len(centred)), targets - targets.mean(axis=0))
     else:
         kernel = np.linalg.solve(_damped(centred.T @ centred, len(centred)), centred.T @ targets)
-    kernel = (_LOGIT_SCALE * kernel).astype(np.float32)
+    kernel = (scale * kernel).astype(np.float32)
     return [kernel, -features.mean(axis=0) @ kernel]
 
 

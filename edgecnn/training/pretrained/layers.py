@@ -5,7 +5,7 @@ A few hundred photos are too few to estimate BatchNorm's statistics anew, and wi
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import keras
@@ -14,9 +14,9 @@ from keras import layers
 
 from edgecnn.data.split import Pixels
 from edgecnn.errors import TrainingError
+from edgecnn.models.backbones import Backbone
 from edgecnn.models.recipe import Recipe
 from edgecnn.training.inference import Outputs, vectors_inside
-from edgecnn.training.pretrained.backbones import Backbone
 from edgecnn.training.pretrained.trimming import trim_block
 from edgecnn.training.pretrained.weights import Weights, batch_norm, read_weights, weights_advice
 from edgecnn.training.task import Task
@@ -39,7 +39,13 @@ def pretrained_net(backbone: Backbone, task: Task, recipe: Recipe) -> Any:
     weights, channels = read_weights(backbone, recipe.weights), task.shape[2]
     if backbone.widths:
         sample = synthetic_pictures(task.shape, 4) if task.sample is None else task.sample
-        weights = _trimmed(weights, backbone, _body(backbone, weights, recipe.weights, channels), sample)
+        whole = _body(replace(backbone, last_block=None), weights, recipe.weights, channels)
+        weights = _trimmed(weights, backbone, whole, sample)
+    if backbone.relu_stem:
+        weights, backbone = (
+            _for_relu(weights, "bn1"),
+            replace(backbone, activations=("relu", *backbone.activations[1:])),
+        )
     body = _body(backbone, weights, recipe.weights, channels, recipe.tuned_blocks)
     features = layers.Dropout(recipe.dropout)(layers.GlobalAveragePooling2D(name="features")(body.outputs[-1]))
     return keras.Model(body.input, layers.Dense(task.classes, kernel_initializer="zeros")(features), name=recipe.name)
@@ -58,21 +64,43 @@ def _body(backbone: Backbone, weights: Weights, path: str | None, channels: int,
         np.reshape(part, (channels, -1)).mean(axis=1) for part in (convention.mean, convention.deviation)
     )
     image, builder, stages = keras.Input((None, None, channels)), _Builder(weights, trainable=False), {}
-    features = layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist())(image)
+    # Padded first, so that the scaling can be folded into the stem.
+    features = layers.Rescaling((1 / deviation).tolist(), (-mean / deviation).tolist())(layers.ZeroPadding2D(1)(image))
     try:
         if channels == 1:
             builder.weights = weights | {"conv_stem.weight": weights["conv_stem.weight"].sum(axis=1, keepdims=True)}
-        features = builder.convolution(features, "conv_stem", "bn1", 2, backbone.activations[0])
-        blocks = [block for block in builder.blocks() if "{}.{}".format(*block) not in backbone.left_out]
-        for number, (stage, block) in enumerate(blocks):
+        blocks = [block for block in builder.blocks() if block not in backbone.left_out]
+        if not blocks[-1].startswith(f"{len(backbone.strides) - 1}."):
+            raise ValueError("it has other stages")
+        if backbone.last_block:
+            blocks = blocks[: blocks.index(backbone.last_block) + 1]
+        builder.trainable = tuned_blocks > len(blocks)
+        features = builder.convolution(features, "conv_stem", "bn1", 2, backbone.activations[0], is_padded=True)
+        for number, block in enumerate(blocks):
             builder.trainable = number >= len(blocks) - tuned_blocks
-            stride, activation = 1 if block else backbone.strides[stage], backbone.activations[stage + 1]
-            features = stages[stage] = builder.block(features, f"blocks.{stage}.{block}", stride, activation)
-        if len(stages) != len(backbone.strides):
-            raise ValueError("it has too few stages")
+            name, stage = f"blocks.{block}", int(block[0])
+            stride, activation = backbone.strides[stage] if block.endswith(".0") else 1, backbone.activations[stage + 1]
+            features = stages[stage] = (
+                builder.convolution(features, f"{name}.conv_pw", f"{name}.bn1", 1, activation)
+                if block == backbone.last_block
+                else builder.block(features, name, stride, activation)
+            )
     except (KeyError, IndexError, ValueError, StopIteration) as error:
         raise TrainingError(f"{path} holds another net's weights. {weights_advice(backbone)}") from error
     return keras.Model(image, list(stages.values()))
+
+
+def _for_relu(weights: Weights, norm: str) -> Weights:
+    """Shifts and scales each channel of a BatchNorm so that a ReLU gives what a hard-swish did, by least squares."""
+    scale, bias = weights[f"{norm}.weight"], weights[f"{norm}.bias"]
+    # Edge filters answer seldom and then strongly.
+    values = bias + scale * np.random.default_rng(0).laplace(0, 0.5, (500, 1))
+    wanted, shifts = values * np.clip(values / 6 + 0.5, 0, 1), np.linspace(-1.5, 1.5, 61)
+    tried = np.maximum(values + shifts[:, None, None], 0)
+    gains = (np.sum(tried * wanted, axis=1) / (np.square(tried).sum(axis=1) + 1e-9)).clip(0.02)
+    best = np.square(tried * gains[:, None] - wanted).sum(axis=1).argmin(axis=0)
+    gain = gains[best, np.arange(len(best))]
+    return weights | {f"{norm}.weight": gain * scale, f"{norm}.bias": gain * (bias + shifts[best])}
 
 
 def _trimmed(weights: Weights, backbone: Backbone, body: Any, sample: Pixels) -> Weights:
@@ -82,9 +110,8 @@ def _trimmed(weights: Weights, backbone: Backbone, body: Any, sample: Pixels) ->
         for block in widths
         if (name := block.replace(".", "_"))
     }
-    probe, parts = keras.Model(body.input, [body.outputs, inside]), []
-    for batch in batches(sample):
-        parts.append(keras.tree.map_structure(_some_places, probe(batch.astype(np.float32))[1]))
+    probe = keras.Model(body.input, [body.outputs, inside])
+    parts = [keras.tree.map_structure(_some_places, probe(batch.astype(np.float32))[1]) for batch in batches(sample)]
     for block, width in widths.items():
         inner, ungated = (np.concatenate(values) for values in zip(*(part[block] for part in parts), strict=True))
         weights = trim_block(weights, block, width, inner, ungated)
@@ -102,9 +129,9 @@ class _Builder:
     weights: Weights
     trainable: bool
 
-    def blocks(self) -> list[tuple[int, int]]:
-        found = filter(None, (re.match(r"blocks\.(\d+)\.(\d+)\.", name) for name in self.weights))
-        return sorted({(int(match[1]), int(match[2])) for match in found})
+    def blocks(self) -> list[str]:
+        """As stage.block, in order."""
+        return sorted({match[1] for name in self.weights if (match := re.match(r"blocks\.(\d\.\d)\.", name))})
 
     def block(self, source: Any, name: str, stride: int, activation: str) -> Any:
         kind = next(kind for kind in _BLOCKS if f"{name}.{kind[-1][0]}.weight" in self.weights)
@@ -121,7 +148,9 @@ class _Builder:
         is_residual = len(kind) > 1 and stride == 1 and features.shape[-1] == source.shape[-1]
         return layers.Add()([source, features]) if is_residual else features
 
-    def convolution(self, source: Any, name: str, norm: str | None, stride: int, activation: str) -> Any:
+    def convolution(
+        self, source: Any, name: str, norm: str | None, stride: int, activation: str, is_padded: bool = False
+    ) -> Any:
         kernel = self.weights[f"{name}.weight"].astype(np.float32)
         if norm:
             scale, bias = batch_norm(self.weights, norm)
@@ -129,7 +158,7 @@ class _Builder:
         else:
             bias = self.weights[f"{name}.bias"]
         filters, inputs, size, _ = kernel.shape
-        if stride > 1:
+        if stride > 1 and not is_padded:
             # PyTorch pads both sides alike, which TensorFlow's "same" does not under a stride.
             source = layers.ZeroPadding2D(size // 2)(source)
         options = {
@@ -151,6 +180,9 @@ class _Builder:
             )
         result = layer(source)
         layer.set_weights([kernel, bias])
+        if isinstance(layer, layers.DepthwiseConv2D):
+            # Their gradients would take a quarter of each step, and they suit new pictures as they are.
+            layer.kernel.trainable = False
         return result
 
     def _squeeze_and_excite(self, source: Any, name: str) -> Any:

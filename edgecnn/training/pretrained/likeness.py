@@ -31,12 +31,12 @@ def near_duplicates(features: Features, labels: Indices, splits: Indices) -> Ite
                 yield left[counts], right[counts]
 
 
-def whitened(features: Features) -> Features:
+def whitened(features: Features, dimensions: int = _DIMENSIONS) -> Features:
     """Halfway, so that what a whole class shares counts less, and what one scene has counts more."""
     deviations = features.std(axis=0)
     standard = (features - features.mean(axis=0)) / (deviations + 1e-3 * deviations.mean() + 1e-12)
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    return unit(standard @ (axes[:, -_DIMENSIONS:] / variances[-_DIMENSIONS:].clip(1e-4) ** 0.25))
+    return unit(standard @ (axes[:, -dimensions:] / variances[-dimensions:].clip(1e-4) ** 0.25))
 
 
 def unit(features: Features) -> Features:

@@ -1,5 +1,6 @@
 """One pass of the pretrained backbone over all the pictures. Groups, choices and suspect labels are read off it."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,21 +9,23 @@ from typing import Self
 import numpy as np
 
 from edgecnn.data import Dataset, Split
+from edgecnn.data.cache import remembered
 from edgecnn.data.examples import Examples
 from edgecnn.data.joined import join
 from edgecnn.data.split import Indices, Pixels
 from edgecnn.data.storage import chunks_of, collect, rows_of
 from edgecnn.listener import Listener
-from edgecnn.training.pretrained.backbones import BACKBONES, WHOLE_BACKBONE
+from edgecnn.models.backbones import BACKBONES, WHOLE_BACKBONE
 from edgecnn.training.pretrained.head import Features
 from edgecnn.training.pretrained.likeness import near_duplicates
-from edgecnn.training.pretrained.weights import prepare_weights
+from edgecnn.training.pretrained.weights import checksum, prepare_weights
 from edgecnn_runtime.card import Preprocessing, Shape
 
 # The same for every recipe, so that the groups, and so the splits, depend on the data alone.
 SURVEY_SIDE = 192
 # Earlier stages see only edges and colours.
 _FIRST_STAGE = 2
+_LEAST_REMEMBERED_PIXELS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +48,19 @@ class Survey:
         backbone, pictures = BACKBONES[WHOLE_BACKBONE], join(*dataset.splits())
         prepare_weights(backbone, weights, listener)
         listener.working(f"Reading {dataset.source}")
-        images = pictures.pixels((side, side, dataset.channels), adapt=True)
+        images = _pixels(pictures, (side, side, dataset.channels), "resize")
         listener.working("Looking at the pictures")
         from edgecnn.training.pretrained.layers import stage_averages
 
         averages_of = stage_averages(backbone, weights, dataset.channels)
-        *scenes, things = stages = averages_of(images)[_FIRST_STAGE:]
+        ends = np.cumsum([stage.shape[1] for stage in averages_of(images[:1])])
+
+        def averages(rows: Indices) -> Features:
+            return np.concatenate(averages_of(images if len(rows) == len(images) else _some(images, rows)), axis=1)
+
+        kind = f"features {images.shape[1:]} {checksum(backbone, weights)}"
+        found = remembered(kind, pictures.digests, np.float32, averages)
+        *scenes, things = stages = np.split(found, ends[:-1], axis=1)[_FIRST_STAGE:]
         scales = [1 / (stage.std(axis=0).mean() + 1e-6) for stage in stages]
 
         def joined(stages: list[Features]) -> Features:
@@ -74,11 +84,29 @@ class Survey:
     def read(self, pictures: Split, shape: Shape, preprocessing: Preprocessing) -> Examples:
         """They are decoded again only for another size or framing."""
         if (shape, preprocessing) != (self.images.shape[1:], "resize"):
-            return Examples(self.dataset.classes, pictures, pictures.pixels(shape, preprocessing, adapt=True))
-        rows = self.rows(pictures)
-        chunks = (rows_of(self.images, rows[chunk]) for chunk in chunks_of(len(rows), shape))
-        return Examples(self.dataset.classes, pictures, collect(chunks, shape, self.images.dtype))
+            return Examples(self.dataset.classes, pictures, _pixels(pictures, shape, preprocessing))
+        return Examples(self.dataset.classes, pictures, _some(self.images, self.rows(pictures)))
 
     @cached_property
     def _rows(self) -> dict[int, int]:
         return {digest: row for row, digest in enumerate(self.pictures.digests.tolist())}
+
+
+def _some(images: Pixels, rows: Indices) -> Pixels:
+    chunks = (rows_of(images, rows[chunk]) for chunk in chunks_of(len(rows), images.shape[1:]))
+    return collect(chunks, images.shape[1:], images.dtype)
+
+
+def _pixels(pictures: Split, shape: Shape, preprocessing: Preprocessing) -> Pixels:
+    """Large pictures are remembered. Small ones are decoded as quickly as they would be looked up."""
+
+    def read(part: Split) -> Pixels:
+        def decoded(rows: Indices) -> Pixels:
+            return part.take(rows).pixels(shape, preprocessing, adapt=True)
+
+        if math.prod(next(part.images.shapes(part.indices))[:2]) < _LEAST_REMEMBERED_PIXELS:
+            return decoded(np.arange(len(part)))
+        return remembered(f"{preprocessing} {shape}", part.digests, np.uint8, decoded).reshape(-1, *shape)
+
+    parts = (pictures.take(np.arange(chunk.start, chunk.stop)) for chunk in chunks_of(len(pictures), shape))
+    return collect(map(read, parts), shape, np.dtype(np.uint8))

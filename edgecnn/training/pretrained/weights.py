@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from edgecnn.errors import TrainingError
 from edgecnn.listener import SILENT, Listener
-from edgecnn.training.pretrained.backbones import Backbone
+from edgecnn.models.backbones import BACKBONES, WHOLE_BACKBONE, Backbone
 from edgecnn_converters.progress import report
 from edgecnn_runtime.errors import first_line
 
@@ -23,21 +23,26 @@ _BATCH_NORM_EPSILON = 1e-5
 
 def prepare_weights(backbone: Backbone, path: str | None, listener: Listener) -> None:
     """Has them at hand before any long work begins."""
-    if not path:
+    if not (file := _own_file(backbone, path)):
         _fetch(backbone, listener)
-    elif not Path(path).is_file():
-        raise TrainingError(f"{path} is no file. {weights_advice(backbone)}")
+    elif not file.is_file():
+        raise TrainingError(f"{file} is no file. {weights_advice(backbone)}")
 
 
 def read_weights(backbone: Backbone, path: str | None) -> Weights:
     from safetensors import SafetensorError
     from safetensors.numpy import load_file
 
-    file = path or _fetch(backbone)
+    file = _own_file(backbone, path) or _fetch(backbone)
     try:
         return load_file(file)
     except (OSError, SafetensorError, TypeError) as error:
         raise TrainingError(f"{file} cannot be read ({first_line(error)}). {weights_advice(backbone)}") from error
+
+
+def checksum(backbone: Backbone, path: str | None) -> str:
+    file = _own_file(backbone, path)
+    return hashlib.sha256(file.read_bytes()).hexdigest() if file else backbone.sha256
 
 
 def batch_norm(weights: Weights, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -47,7 +52,21 @@ def batch_norm(weights: Weights, name: str) -> tuple[NDArray[Any], NDArray[Any]]
 
 
 def weights_advice(backbone: Backbone) -> str:
-    return f"--weights takes the {_FILE} of {backbone.repository} on Hugging Face."
+    in_folder = f"a folder that holds it as {_in_folder(backbone)}"
+    if backbone.repository == BACKBONES[WHOLE_BACKBONE].repository:
+        return f"--weights PATH takes the {_FILE} of {backbone.repository} on Hugging Face, or {in_folder}."
+    return f"For the {_FILE} of {backbone.repository} on Hugging Face, --weights PATH takes {in_folder}."
+
+
+def _in_folder(backbone: Backbone) -> str:
+    return f"{backbone.repository.partition('/')[2]}/{_FILE}"
+
+
+def _own_file(backbone: Backbone, path: str | None) -> Path | None:
+    """A single file stands for the large net, which every pretrained recipe needs."""
+    if path and Path(path).is_dir():
+        return Path(path, _in_folder(backbone))
+    return Path(path) if path and backbone.repository == BACKBONES[WHOLE_BACKBONE].repository else None
 
 
 def _fetch(backbone: Backbone, listener: Listener = SILENT) -> Path:
@@ -105,6 +124,6 @@ def _downloaded(backbone: Backbone, again: bool) -> Path:
             break
     raise TrainingError(
         f"The pretrained weights {backbone.repository} could not be downloaded from Hugging Face "
-        f"({first_line(failure.__cause__ or failure).partition('. ')[0]}). Give its {_FILE} as --weights PATH, "
-        "or train from scratch with --recipe edge."
+        f"({first_line(failure.__cause__ or failure).partition('. ')[0]}). {weights_advice(backbone)} "
+        "Or train from scratch with --recipe edge."
     ) from failure

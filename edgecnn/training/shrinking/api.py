@@ -1,5 +1,6 @@
 """`shrink`: a smaller model of the same accuracy, as a run folder."""
 
+from functools import partial
 from pathlib import Path
 
 from edgecnn.data import DataOption, with_label_column
@@ -9,6 +10,7 @@ from edgecnn.files import StrPath, check_writable
 from edgecnn.listener import SILENT, Listener
 from edgecnn.metrics.paired import DEFAULT_BUDGET, parse_budget
 from edgecnn.models.opening import open_original
+from edgecnn.models.recipe import Recipe
 from edgecnn.models.request import Channels, ModelHints, ModelOption, ModelRequest
 from edgecnn.models.runs import RUNS, refuse_to_replace_run
 from edgecnn.training.recipes import RECIPES, check_seed
@@ -22,6 +24,7 @@ def shrink(
     *,
     label_column: str | None = None,
     max_size: int | None = None,
+    max_ram: int | None = None,
     max_drop: str = DEFAULT_BUDGET,
     epochs: float | None = None,
     weights: StrPath | None = None,
@@ -36,14 +39,13 @@ def shrink(
 ) -> ShrinkResult:
     """Train ever wider nets on the model's answers, and keep the first that holds the budget.
 
-    With `max_size`, keep the widest whose int8 file has at most that many bytes, whatever it loses.
+    With `max_size` or `max_ram`, in bytes, keep the most accurate one whose int8 file fits, whatever it loses.
     """
     budget = parse_budget(max_drop)
     check_seed(seed)
-    scratch = RECIPES["edge"].with_options(epochs=epochs)
-    pretrained = RECIPES["mobile"].with_options(epochs=epochs, weights=weights)
-    if max_size is not None and max_size < 1:
-        raise UsageError(f"--max-size is a number of bytes, and cannot be {max_size}.")
+    customize = partial(Recipe.with_options, epochs=epochs, max_size=max_size, max_ram=max_ram)
+    scratch = customize(RECIPES["edge"])
+    pretrained = [customize(RECIPES[name], weights=weights) for name in ("mobile", "micro")]
     hints = ModelHints(scale, channels, labels, image_size, allow_code)
     request = ModelRequest.find(model, with_label_column(data, label_column), listener, hints)
     if request.dataset is None:
@@ -56,5 +58,5 @@ def shrink(
     original = open_original(request, None, listener)
     from edgecnn.training.shrinking.job import ShrinkJob
 
-    job = ShrinkJob(request, original, seed, pretrained.weights, listener)
-    return job.complete(scratch, pretrained, folder, budget, max_size, force)
+    job = ShrinkJob(request, original, seed, pretrained[0].weights, listener)
+    return job.complete(scratch, pretrained, folder, budget, force)

@@ -18,25 +18,21 @@ from edgecnn.models.request import ModelRequest
 from edgecnn.models.runs import Run, new_run_folder, refuse_to_replace_run, timestamp
 from edgecnn.parity.checks import judge
 from edgecnn.parity.comparison import Comparison
+from edgecnn.training.budgets import Search, weights_of
 from edgecnn.training.from_scratch import FromScratch
 from edgecnn.training.job import TrainingJob, publish_run
 from edgecnn.training.pretrained.choice import with_choices
 from edgecnn.training.pretrained.fine_tuning import FineTuning
 from edgecnn.training.pretrained.survey import Survey
 from edgecnn.training.shrinking.result import ShrinkResult
-from edgecnn.training.shrinking.students import (
-    int8_bytes,
-    is_worth_training,
-    smaller_students,
-    weights_of,
-    widest_student,
-)
 from edgecnn.training.task import LEAST_PHOTO_SIDE, Task, holds_photos
-from edgecnn_runtime.card import ModelCard
 
 _SHARE_OF_LABELS = 0.5
 # Below this no pretrained student is smaller, so none has to be downloaded to find that out.
-_LEAST_PHOTO_WEIGHTS = 1_000_000
+_LEAST_PHOTO_WEIGHTS = 100_000
+# Each has about twice the weights of the one before.
+_WIDTHS = (0.375, 0.5, 0.75, 1.0, 1.5, 2.0, 3.0)
+_LEAST_GAIN = 1.5
 
 
 class ShrinkJob:
@@ -63,21 +59,26 @@ class ShrinkJob:
         )
         self._test = request.answer_test(original, splits)
         self._task = Task.of(self._lessons)
+        self._search = Search(self._task, self._card, self._source_weights)
 
     def complete(
-        self, scratch: Recipe, pretrained: Recipe, folder: Path | None, budget: float, max_size: int | None, force: bool
+        self, scratch: Recipe, pretrained: list[Recipe], folder: Path | None, budget: float, force: bool
     ) -> ShrinkResult:
-        task, weights = self._task, self._source_weights
-        if students := self._pretrained_students(pretrained, max_size):
-            reason = ""
-        elif max_size is None:
-            students = smaller_students(scratch, task, weights)
-            reason = f"With {weights:,} weights, the model is already as small as the nets that it could become."
+        task, weights, has_budget = self._task, self._source_weights, scratch.has_budget
+        # A net trained from scratch cannot match a model of photos, so that is only for where no other is small enough.
+        pretrained = pretrained if self._survey else []
+        if has_budget:
+            fitting = self._search.fitting(pretrained or [scratch]) or self._search.fitting([scratch])
+            students, rivals = fitting[:1], fitting[1:]
+            reason = "" if fitting else f"{self._search.shortfall()} It must also be smaller than the model."
         else:
-            students = list(filter(None, [widest_student(scratch, task, self._card, weights, max_size)]))
-            reason = f"No net that is smaller than the model fits into {max_size:,} bytes."
+            smaller = [replace(scratch, width=width) for width in _WIDTHS]
+            students = next(([each] for each in pretrained if self._is_worth_training(each)), [])
+            students, rivals = students or list(filter(self._is_worth_training, smaller)), []
+            reason = f"With {weights:,} weights, the model is already as small as the nets that it could become."
         for student in students:
-            job = self._job_of(student)
+            job = self._job_of(student, rivals)
+            student = job.run.recipe
             with tempfile.TemporaryDirectory() as drafts:
                 run = job.complete(
                     Path(drafts), resume=False, eval_every=None, tensorboard=False, listener=self._listener
@@ -86,9 +87,9 @@ class ShrinkJob:
                 what = "loses" if self._validation.truth is not None else "changes"
                 trial = f"A net of {weights_of(student, task):,} weights {what} {counts.drop:.2%} on validation images."
                 self._listener.note(trial)
-                if max_size is not None or _holds(counts, budget, self._validation.truth is not None):
+                if has_budget or _holds(counts, budget, self._validation.truth is not None):
                     result = self._verdict(student, job.model.answer(self._test.pictures), budget)
-                    keep = max_size is not None or result.verdict != "fail"
+                    keep = has_budget or result.verdict != "fail"
                     return replace(result, run=_publish(run, job.seen, folder, force)) if keep else result
             reason = f"No smaller net holds the budget. {trial} Allow more with --max-drop, or give --max-size."
         return ShrinkResult(verdict="fail", reason=reason, source_weights=weights)
@@ -98,24 +99,11 @@ class ShrinkJob:
         is_large = min(height, width) >= LEAST_PHOTO_SIDE and self._source_weights >= _LEAST_PHOTO_WEIGHTS
         return is_large and (channels == 3 or holds_photos(dataset))
 
-    def _pretrained_students(self, recipe: Recipe, max_size: int | None) -> list[Recipe]:
-        """A net trained from scratch cannot match a model of photos, so that is only for where this is too large."""
-        if not self._survey:
-            return []
-        is_smaller = is_worth_training(recipe, self._task, self._source_weights)
-        return [recipe] if is_smaller and (max_size is None or self._bytes_of(recipe) <= max_size) else []
+    def _is_worth_training(self, student: Recipe) -> bool:
+        return weights_of(student, self._task) * _LEAST_GAIN <= self._source_weights
 
-    def _card_of(self, student: Recipe) -> ModelCard:
-        if student.image_size is None:
-            return self._card
-        return replace(self._card, input_shape=(student.image_size, student.image_size, self._card.input_shape[2]))
-
-    def _bytes_of(self, student: Recipe) -> int:
-        card = self._card_of(student)
-        return int8_bytes(student, replace(self._task, shape=card.input_shape), card)
-
-    def _job_of(self, student: Recipe) -> TrainingJob:
-        card, parts = self._card_of(student), [self._lessons, _lessons_from(self._validation)]
+    def _job_of(self, student: Recipe, rivals: list[Recipe]) -> TrainingJob:
+        card, parts = self._card, [self._lessons, _lessons_from(self._validation)]
         run = Run(
             folder=Path(),
             recipe=student,
@@ -131,21 +119,24 @@ class ShrinkJob:
         )
         if not (student.is_pretrained and self._survey):
             return TrainingJob(FromScratch(run, *parts), self._dataset)
-        run = with_choices(replace(run, preprocessing=None), self._survey, parts[0].pictures, False, self._listener)
+        run = with_choices(
+            replace(run, preprocessing=None), self._survey, parts[0].pictures, rivals, False, self._listener
+        )
+        run = replace(run, input_shape=run.recipe.input_shape(card.input_shape))
         train, validation = (
             replace(
                 part, images=self._survey.read(part.pictures, run.input_shape, run.preprocessing or "resize").images
             )
             for part in parts
         )
-        return TrainingJob(FineTuning(run, train, validation), self._dataset)
+        return TrainingJob(FineTuning(run, train, validation, self._survey), self._dataset)
 
     def _verdict(self, student: Recipe, given: Predictions, budget: float) -> ShrinkResult:
         return ShrinkResult(
             **vars(judge(Comparison(self._test, given, budget, retrained=True))),
             source_weights=self._source_weights,
             weights=weights_of(student, self._task),
-            bytes=self._bytes_of(student),
+            bytes=self._search.cost(student).size,
         )
 
 

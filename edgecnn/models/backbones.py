@@ -18,7 +18,12 @@ class Backbone:
     left_out: tuple[str, ...] = ()
     """Blocks, as stage.block, that cost more bytes than they bring accuracy."""
     widths: tuple[tuple[str, int], ...] = ()
-    """Blocks that keep only so many inner channels. Integer kernels take 32 at a time."""
+    """Blocks that keep only so many inner channels. Integer kernels take 16 or 32 at a time."""
+    last_block: str | None = None
+    """The net ends with this block's first convolution."""
+    relu_stem: bool = False
+    """Whether a ReLU can stand in for the stem's hard-swish, which is the net's slowest and in int8 its noisiest."""
+    doubt_units: int = 128
 
 
 _V3_LARGE = Backbone(
@@ -28,7 +33,24 @@ _V3_LARGE = Backbone(
     strides=(1, 2, 2, 2, 1, 2, 1),
     activations=("hard_swish", *["relu"] * 3, *["hard_swish"] * 4),
     watched_layers=("blocks_4_0_conv_dw", "features"),
+    relu_stem=True,
 )
+_V3_SMALL = Backbone(
+    "timm/mobilenetv3_small_100.lamb_in1k",
+    "76b303ec28c466e9df37f4745dfb7aef20ab87ae",
+    "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
+    strides=(2, 2, 2, 1, 2, 1),
+    activations=("hard_swish", "relu", "relu", *["hard_swish"] * 4),
+    watched_layers=("features",),
+    doubt_units=32,
+)
+
+
+def _micro(last_block: str, *widths: int) -> Backbone:
+    blocks = ("1.0", "1.1", "2.0", "2.1", "2.2", "3.0", "3.1", "4.0", "4.1")
+    return replace(_V3_SMALL, last_block=last_block, widths=tuple(zip(blocks, widths, strict=False)))
+
+
 WHOLE_BACKBONE = "mobilenet-v3-large"
 BACKBONES = {
     WHOLE_BACKBONE: _V3_LARGE,
@@ -40,4 +62,9 @@ BACKBONES = {
             *(("4.0", 320), ("4.1", 512), ("5.0", 512)),
         ),
     ),
+    "mobilenet-v3-micro": _micro("4.1", 64, 80, 96, 192, 192, 112, 128, 256, 288),
+    "mobilenet-v3-micro-thin": _micro("4.1", 48, 64, 80, 112, 112, 80, 80, 160, 192),
+    "mobilenet-v3-nano": _micro("3.1", 48, 48, 64, 80, 80, 64, 128),
+    "mobilenet-v3-pico": _micro("2.1", 32, 48, 64, 96),
 }
+"""From the largest down."""
