@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from edgecnn.data import SAMPLE, DataOption, Dataset, open_data, with_label_column
+from edgecnn.data.cache import remembering
 from edgecnn.data.labels import require_classes
 from edgecnn.files import StrPath, check_report_paths
 from edgecnn.listener import SILENT, Listener
@@ -13,6 +14,7 @@ from edgecnn.training.pretrained.survey import SURVEY_SIDE, Survey
 from edgecnn.training.task import LEAST_PHOTO_SIDE, holds_photos
 
 
+@remembering()
 def audit(
     data: DataOption | None = None,
     *,

@@ -1,6 +1,7 @@
 """`build`: the whole way through."""
 
 from edgecnn.data import SAMPLE, DataOption, Dataset, open_data, with_label_column
+from edgecnn.data.cache import remembering
 from edgecnn.errors import UsageError
 from edgecnn.exporting.api import export_model
 from edgecnn.exporting.options import ExportOptions, Formats, Input
@@ -15,6 +16,7 @@ from edgecnn.training.api import run_to_resume, train
 from edgecnn_runtime.card import Preprocessing
 
 
+@remembering()
 def build(
     data: DataOption | None = None,
     recipe: str | None = None,

@@ -1,6 +1,7 @@
 """Images held in picture files, decoded by the runtime's own code so that training and serving cannot differ."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from edgecnn.data.cache import remembered
 from edgecnn.data.split import Digests, Indices, Pixels, digests_of
 from edgecnn.errors import DataError
 from edgecnn_runtime.card import Preprocessing, Shape
@@ -39,8 +41,14 @@ class PictureFiles:
         def decode(index: int) -> Pixels:
             return self._open(lambda path: prepare(path, shape, preprocessing), index)
 
-        workers = default_workers() if is_large_file(self.folder / self.names[indices[0]]) else 1
-        return np.stack(list(map_in_order(decode, indices, workers)))
+        def decoded(rows: Indices) -> Pixels:
+            return np.stack(list(map_in_order(decode, indices[rows], default_workers() if is_large_file(first) else 1)))
+
+        first = self.folder / self.names[indices[0]]
+        # A file that is smaller than its pixels is decoded as quickly as it would be looked up.
+        if not is_large_file(first, math.prod(shape)):
+            return decoded(np.arange(len(indices)))
+        return remembered(f"{preprocessing} {shape}", self.digests(indices), np.uint8, decoded).reshape(-1, *shape)
 
     def digests(self, indices: Indices) -> Digests:
         return digests_of(map(self._hash, indices.tolist()))

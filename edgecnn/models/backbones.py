@@ -41,14 +41,16 @@ _V3_SMALL = Backbone(
     "46d2c063b18125884c48937afa4c49e18128869e52e8db96df48bf0a4d7ff697",
     strides=(2, 2, 2, 1, 2, 1),
     activations=("hard_swish", "relu", "relu", *["hard_swish"] * 4),
-    watched_layers=("features",),
+    watched_layers=(),
     doubt_units=32,
 )
 
 
 def _micro(last_block: str, *widths: int) -> Backbone:
     blocks = ("1.0", "1.1", "2.0", "2.1", "2.2", "3.0", "3.1", "4.0", "4.1")
-    return replace(_V3_SMALL, last_block=last_block, widths=tuple(zip(blocks, widths, strict=False)))
+    watched = (f"blocks_{last_block[0]}_0_conv_dw", "features")
+    kept = tuple(zip(blocks, widths, strict=False))
+    return replace(_V3_SMALL, last_block=last_block, watched_layers=watched, widths=kept)
 
 
 WHOLE_BACKBONE = "mobilenet-v3-large"

@@ -35,7 +35,7 @@ class Recipe:
     flaws: float = 1.0
     """Scales how many of a pretrained net's training pictures get a camera's noise, blur and other flaws."""
     calm_ending: float = 0.0
-    """The share of the steps, at the end, in which the warps are weaker."""
+    """The share of the steps, at the end, in which warps and crops are weaker."""
     mirror: bool | None = False
     """None until it is chosen from the data."""
     strangers: float = 0.0

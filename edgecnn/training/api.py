@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from edgecnn.data import SAMPLE, DataOption, Dataset, open_data, with_label_column
+from edgecnn.data.cache import remembering
 from edgecnn.data.dataset import LARGEST_SIZE
 from edgecnn.data.examples import Examples
 from edgecnn.data.labels import require_classes
@@ -44,6 +45,7 @@ _LEAST_PRETRAINED_SIDE = 32
 _MOST_GROWTH = 4.5
 
 
+@remembering()
 def train(
     data: DataOption | None = None,
     recipe: str | None = None,

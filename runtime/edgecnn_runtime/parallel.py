@@ -37,9 +37,9 @@ def map_in_order(
             yield pending.popleft()()
 
 
-def is_large_file(path: Path) -> bool:
+def is_large_file(path: Path, least_bytes: int = 0) -> bool:
     try:
-        return path.stat().st_size >= _BYTES_WORTH_A_THREAD
+        return path.stat().st_size >= max(least_bytes, _BYTES_WORTH_A_THREAD)
     except OSError:  # Whoever reads it will say what is wrong.
         return False
 

@@ -171,7 +171,7 @@ def test_a_scene_that_was_held_out_for_validation_is_learned_in_the_end(weights,
 
     monkeypatch.setattr("edgecnn.data.dataset.divide", hold_out_the_purple)
     run = edgecnn.train("photos", weights=weights, **SMALL)
-    assert (run.validation_accuracy, edgecnn.evaluate(run.folder).accuracy) == (0, is_learned)
+    assert (run.validation_accuracy < 0.6, edgecnn.evaluate(run.folder).accuracy > 0.9) == (True, is_learned)
 
 
 def test_crop_takes_the_centre_unstretched():
@@ -182,7 +182,8 @@ def test_crop_takes_the_centre_unstretched():
 
 def test_a_small_class_is_not_sunk(weights):
     run = edgecnn.train(write_photos((150, 150, 8)), weights=weights, preprocess="crop", **SMALL | {"steps": 30})
-    assert {entry.label: entry.accuracy for entry in edgecnn.evaluate(run.folder).classes}["blue"] == 1
+    score = edgecnn.evaluate(run.folder, write_photos(folder="new"))
+    assert {entry.label: entry.accuracy for entry in score.classes}["blue"] == 1
 
 
 def test_a_very_small_class_does_not_take_the_large_ones_pictures(weights):

@@ -163,14 +163,14 @@ def test_the_centre_is_taken_where_the_sides_only_mislead(outside):
 
 def test_a_second_survey_decodes_and_looks_at_only_the_new_and_changed_pictures(weights, monkeypatch, tmp_path):
     def write(number, seed):
-        blotches = np.random.default_rng(seed).integers(0, 255, (3, 3, 3), np.uint8)
+        blotches = np.random.default_rng(seed).integers(0, 255, (240, 320, 3), np.uint8)
         Path(f"photos/{number % 2}").mkdir(parents=True, exist_ok=True)
-        Image.fromarray(blotches).resize((640, 480)).save(f"photos/{number % 2}/{number}.jpg")
+        Image.fromarray(blotches).resize((640, 480)).save(f"photos/{number % 2}/{number}.jpg", quality=98)
 
     def survey(cache):
         monkeypatch.setenv("EDGECNN_CACHE", str(cache))
         decoded.clear(), seen.clear()
-        return Survey.of(open_data("photos"), weights, SILENT)
+        return edgecnn.audit("photos", weights=weights).survey
 
     decoded, seen, prepare, in_batches = [], [], picture_files.prepare, inference.in_batches
     monkeypatch.setattr(picture_files, "prepare", lambda path, *rest: decoded.append(path.name) or prepare(path, *rest))

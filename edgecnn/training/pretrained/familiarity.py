@@ -18,10 +18,11 @@ from edgecnn.training.pretrained.head import Features, folds_of
 from edgecnn.training.pretrained.likeness import unit
 from edgecnn_runtime.card import Shape
 
-_OWN_DIMENSIONS = 96
+# Of the own features' mean variance.
+_RIDGE = 0.2
 # How much further out than usual a picture's features may lie before a longer vector counts against it.
 _OPENING = 1.3
-_WEIGHT_OF_LOGITS = 0.5
+_WEIGHT_OF_LOGITS = 0.4
 MOST_PATCHES = 16
 _LEAST_CLEARANCE, _WEIGHT_OF_A_PATCH = 0.1, 0.5
 # In deviations of the known pictures' scores: the gate's logit grows by 1 over this distance.
@@ -125,19 +126,22 @@ def least_threshold(classes: int) -> float:
 def _cone(own: Features, others: Features, scenes: Features, units: int) -> tuple[Features, Features]:
     """A hidden layer and its weights for a score: how long the features are, less how far they stick out.
 
-    Of the directions that the own pictures hardly use, it watches those that made-up scenes use most.
+    It watches the directions in which made-up scenes have most energy for the energy that the own pictures have:
+    the leading generalized eigenvectors of the two second moments.
     """
-    subspace = _main_axes(unit(own), max(1, min(_OWN_DIMENSIONS, min(own.shape) // 4)))
-    outside = unit(scenes) - unit(scenes) @ subspace @ subspace.T
-    directions = _main_axes(outside, max(1, min(units - 1, min(outside.shape) // 2)))
-    sizes = np.sqrt(np.mean(np.square(np.concatenate([own, others]) @ directions), axis=0))
-    directions /= sizes + 0.05 * sizes.mean() + 1e-6
-    axis = unit(own).mean(axis=0)
-    axis *= _OPENING * np.abs(others @ directions).mean() / (np.mean(own @ axis) + 1e-6)
+    known, made_up, count = unit(own), unit(scenes), max(1, min(units - 1, min(scenes.shape) // 2))
+    ridge = _RIDGE * known.var(axis=0).mean() + 1e-4 / known.shape[1]
+    solved = np.linalg.solve(known.T @ known / len(known) + ridge * np.eye(known.shape[1]), made_up.T)
+    directions = np.asarray(solved @ np.linalg.eigh(made_up @ solved)[1][:, -count:], np.float32)
+    sizes = np.sqrt(np.mean(np.square(others @ directions), axis=0))
+    directions /= sizes + 0.05 * sizes.mean() + 1e-12
+    weights = np.sqrt(np.mean(np.square(scenes @ directions), axis=0))
+    weights /= weights.sum() + 1e-12
+    axis = known.mean(axis=0)
+    axis *= _OPENING * np.mean(np.abs(others @ directions) @ weights) / (np.mean(own @ axis) + 1e-6)
     # |x| is 2 relu(x) - x, and one more unit, which stays positive, has everything that is linear.
-    count = directions.shape[1]
-    linear = 2 * (axis + directions.mean(axis=1))
-    return np.column_stack([directions, linear]), np.array([-2 / count] * count + [1 / 2], np.float32)
+    linear = 2 * (axis + directions @ weights)
+    return np.column_stack([directions, linear]), np.append(-2 * weights, np.float32(1 / 2))
 
 
 def _with_patches(
@@ -188,11 +192,3 @@ def _dense(name: str, source: Any, kernel: Features, bias: float = 0.0, activati
     layer.build(source.shape)
     layer.set_weights([kernel, np.full(kernel.shape[1], bias)][: len(layer.weights)])
     return layer(source)
-
-
-def _main_axes(features: Features, count: int) -> Features:
-    """By subspace iteration, which is far quicker than a whole decomposition."""
-    axes = np.random.default_rng(0).standard_normal((features.shape[1], 2 * count), np.float32)
-    for _ in range(4):
-        axes = np.linalg.qr(features.T @ (features @ axes))[0]
-    return np.asarray(axes @ np.linalg.svd(features @ axes, full_matrices=False)[2][:count].T, np.float32)

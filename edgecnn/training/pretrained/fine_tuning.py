@@ -1,6 +1,7 @@
 """Fine-tunes a pretrained net: a first head, steps on augmented photos, weight averaging, and the doubt layers."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import keras
@@ -100,13 +101,16 @@ class FineTuning(Method):
         ]
 
     def batches(self, first_step: int) -> Iterator[Batch]:
-        def retaken(job: tuple[NDArray[np.int64], np.random.Generator]) -> Batch:
-            batch, random = self.train.take(job[0]), job[1]
-            images = np.stack([retake(image, self.run.recipe, random) for image in batch.images])
-            return images, np.concatenate([batch.targets, self._embeddings[job[0]]], axis=1)
+        def retaken(job: tuple[int, tuple[NDArray[np.int64], np.random.Generator]]) -> Batch:
+            step, (positions, random) = job
+            batch, recipe = self.train.take(positions), self.run.recipe
+            if step >= self.steps * (1 - recipe.calm_ending):
+                recipe = replace(recipe, training_scale=1.0)
+            images = np.stack([retake(image, recipe, random) for image in batch.images])
+            return images, np.concatenate([batch.targets, self._embeddings[positions]], axis=1)
 
         # On threads, so that the next batches are ready when a step ends.
-        yield from map_in_order(retaken, self._positions(first_step), workers=2)
+        yield from map_in_order(retaken, enumerate(self._positions(first_step), first_step), workers=2)
 
     def settle(self) -> None:
         """Part of the way back to the pretrained weights is often better on new pictures (Wortsman et al. 2022)."""

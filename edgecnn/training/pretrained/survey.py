@@ -1,6 +1,5 @@
 """One pass of the pretrained backbone over all the pictures. Groups, choices and suspect labels are read off it."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -25,7 +24,6 @@ from edgecnn_runtime.card import Preprocessing, Shape
 SURVEY_SIDE = 192
 # Earlier stages see only edges and colours.
 _FIRST_STAGE = 2
-_LEAST_REMEMBERED_PIXELS = 250_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,7 @@ class Survey:
         backbone, pictures = BACKBONES[WHOLE_BACKBONE], join(*dataset.splits())
         prepare_weights(backbone, weights, listener)
         listener.working(f"Reading {dataset.source}")
-        images = _pixels(pictures, (side, side, dataset.channels), "resize")
+        images = pictures.pixels((side, side, dataset.channels), adapt=True)
         listener.working("Looking at the pictures")
         from edgecnn.training.pretrained.layers import stage_averages
 
@@ -84,7 +82,7 @@ class Survey:
     def read(self, pictures: Split, shape: Shape, preprocessing: Preprocessing) -> Examples:
         """They are decoded again only for another size or framing."""
         if (shape, preprocessing) != (self.images.shape[1:], "resize"):
-            return Examples(self.dataset.classes, pictures, _pixels(pictures, shape, preprocessing))
+            return Examples(self.dataset.classes, pictures, pictures.pixels(shape, preprocessing, adapt=True))
         return Examples(self.dataset.classes, pictures, _some(self.images, self.rows(pictures)))
 
     @cached_property
@@ -95,18 +93,3 @@ class Survey:
 def _some(images: Pixels, rows: Indices) -> Pixels:
     chunks = (rows_of(images, rows[chunk]) for chunk in chunks_of(len(rows), images.shape[1:]))
     return collect(chunks, images.shape[1:], images.dtype)
-
-
-def _pixels(pictures: Split, shape: Shape, preprocessing: Preprocessing) -> Pixels:
-    """Large pictures are remembered. Small ones are decoded as quickly as they would be looked up."""
-
-    def read(part: Split) -> Pixels:
-        def decoded(rows: Indices) -> Pixels:
-            return part.take(rows).pixels(shape, preprocessing, adapt=True)
-
-        if math.prod(next(part.images.shapes(part.indices))[:2]) < _LEAST_REMEMBERED_PIXELS:
-            return decoded(np.arange(len(part)))
-        return remembered(f"{preprocessing} {shape}", part.digests, np.uint8, decoded).reshape(-1, *shape)
-
-    parts = (pictures.take(np.arange(chunk.start, chunk.stop)) for chunk in chunks_of(len(pictures), shape))
-    return collect(map(read, parts), shape, np.dtype(np.uint8))

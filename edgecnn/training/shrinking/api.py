@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from edgecnn.data import DataOption, with_label_column
+from edgecnn.data.cache import remembering
 from edgecnn.data.labels import LabelsOption
 from edgecnn.errors import UsageError
 from edgecnn.files import StrPath, check_writable
@@ -17,6 +18,7 @@ from edgecnn.training.recipes import RECIPES, check_seed
 from edgecnn.training.shrinking.result import ShrinkResult
 
 
+@remembering()
 def shrink(
     model: ModelOption | None = None,
     data: DataOption | None = None,
