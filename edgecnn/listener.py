@@ -20,7 +20,7 @@ class Evaluation:
 
 
 class Listener:
-    """Hears nothing. Override what you want to show."""
+    """Receives progress and messages. Each method does nothing until a subclass overrides it."""
 
     def note(self, text: str) -> None:
         """Something that the user should know."""

@@ -55,6 +55,6 @@ def _show(result: "Audit") -> None:
         ],
     }
     for title, lines in lists.items():
-        results.print(f"\n{title}: {len(lines):,}" + f", of which the first {_LISTED} are" * (len(lines) > _LISTED))
+        results.print(f"\n{title}: {len(lines):,}" + f". The first {_LISTED}:" * (len(lines) > _LISTED))
         for line in lines[:_LISTED]:
             results.print(f"  {printable(line)}")

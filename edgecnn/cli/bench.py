@@ -34,8 +34,7 @@ def bench(
         _show_table(columns)
     if any(column.busy for column in columns):
         messages.print(
-            "Warning: other work took cores from this measurement, so the files are quicker than it says. "
-            "Run it again on an idle machine.",
+            "Warning: the machine was busy, so these times are too long. Run it again on an idle machine.",
             style="yellow",
         )
     checks = {timing.path: timing.cuda for timing in timings if timing.cuda}
@@ -53,8 +52,8 @@ def _show_table(timings: "list[Timing]") -> None:
             "": str(timing.path),
             "Runs on": timing.provider,
             "Size": size_text(timing.bytes),
-            "Library, file and first answer": f"{timing.load_seconds * 1e3:,.0f} ms",
-            "Memory that these add": size_text(timing.memory_bytes),
+            "Start-up, to the first answer": f"{timing.load_seconds * 1e3:,.0f} ms",
+            "Memory added by start-up": size_text(timing.memory_bytes),
             "Latency, median": f"{timing.median_latency * 1e6:,.1f} us",
             "Latency, p99": f"{timing.p99_latency * 1e6:,.1f} us",
         }

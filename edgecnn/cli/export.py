@@ -25,7 +25,9 @@ def export(
     channels: options.Channels = None,
     labels: options.Labels = None,
     allow_code: options.AllowCode = False,
-    out: Annotated[Path | None, for_output(help="Default: the run folder, or exports/<the model's name>.")] = None,
+    out: Annotated[
+        Path | None, for_output(help="The output folder. Default: the run folder, or exports/<the model's name>.")
+    ] = None,
     force: options.Force = False,
     report: options.Report = None,
     as_json: JsonOption = False,

@@ -20,7 +20,7 @@ def inspect(
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
-    """Show what is inside a model or a file: inputs, outputs, labels, ops, layers, and where the bytes go."""
+    """Show what is inside a model or a file: inputs, outputs, labels, ops, layers, and the size of each part."""
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.metrics.scores import figures_of
@@ -64,7 +64,7 @@ def _show(found: "Inspection") -> None:
     for rows, text_columns in (
         ([("Layer", "Weights", "Precision", "Bytes"), *layers], 3),
         ([("Op", "Version", "Count"), *ops], 1),
-        ([("Where the bytes go", "Bytes"), *uses], 1),
+        ([("Size by part", "Bytes"), *uses], 1),
     ):
         results.print()
         print_table(rows, text_columns=text_columns)

@@ -32,14 +32,14 @@ Provider = Annotated[Literal["cpu", "cuda", "auto"], Option(help="Where an ONNX 
 Data = Annotated[
     str | None,
     for_data(
-        help="A folder for each class, a CSV, .npz or IDX files; or mnist-sample, mnist, fashion-mnist or cifar10."
+        help="A folder of class folders, a CSV, .npz or IDX files; or mnist-sample, mnist, fashion-mnist or cifar10."
     ),
 ]
 LabelColumn = Annotated[str | None, for_data(help="The column of a table in --data that holds the labels.")]
 ImageSize = Annotated[int | None, for_data(help="The width and height that pictures are resized to.")]
 Preprocess = Annotated[
     Preprocessing | None,
-    for_data(help="Stretch a picture, crop it, find its handwritten digit, or pad it. Default: measured."),
+    for_data(help="How a picture becomes the input. ink finds a handwritten digit. Default: chosen from the data."),
 ]
 
 Recipe = Annotated[
@@ -48,24 +48,29 @@ Recipe = Annotated[
 Backbone = Annotated[
     str | None, for_training(help=f"One of: {', '.join(BACKBONES)}. Default: by the recipe and the data.")
 ]
-Weights = Annotated[Path | None, for_training(help="A local copy of the pretrained weights, in place of a download.")]
+Weights = Annotated[Path | None, for_training(help="A file or folder with the pretrained weights, for offline use.")]
 MaxSize = Annotated[
-    int | None, for_training(metavar="BYTES", help="Train the most accurate net whose int8 file is no larger.")
+    int | None, for_training(metavar="BYTES", help="Train the most accurate net whose int8 file fits this size.")
 ]
-MaxRam = Annotated[int | None, for_training(metavar="BYTES", help="The same for its arena in TFLite Micro.")]
+MaxRam = Annotated[
+    int | None,
+    for_training(metavar="BYTES", help="Train the most accurate net whose TFLite Micro arena fits this size."),
+]
 Seed = Annotated[int | None, for_training(help="The same seed gives the same model. Default: 0.", show_default=False)]
-Resume = Annotated[bool, for_training("--resume", help="Go on with the training in --out, or the last unfinished one.")]
+Resume = Annotated[bool, for_training("--resume", help="Continue the training in --out, or the last unfinished one.")]
 EvalEvery = Annotated[int | None, for_training(help="Steps between validations. Default: a tenth of the run.")]
 TensorBoard = Annotated[bool, for_training("--tensorboard", help="Write TensorBoard logs into the run folder.")]
 
 Epochs = Annotated[float | None, for_tuning(help="Passes over the data.")]
-Steps = Annotated[int | None, for_tuning(help="Batches, in place of --epochs.")]
+Steps = Annotated[int | None, for_tuning(help="The number of batches to train on, in place of --epochs.")]
 BatchSize = Annotated[int | None, for_tuning(help="Images in a batch.")]
 LearningRate = Annotated[float | None, for_tuning(help="The peak learning rate.")]
 Dropout = Annotated[float | None, for_tuning(help="The dropout rate before the last layer.")]
 L2 = Annotated[float | None, for_tuning(help="The L2 penalty on hidden dense layers.")]
-Augmentation = Annotated[float | None, for_tuning(help="How strongly to warp images: 0 is off, and 1 moderate.")]
-Mirror = Annotated[bool | None, for_tuning(help="Also train on mirror images. Default: measured, for photos.")]
+Augmentation = Annotated[float | None, for_tuning(help="How strongly to augment images: 0 is off, and 1 moderate.")]
+Mirror = Annotated[
+    bool | None, for_tuning(help="Also train on mirror images. Default: chosen from the data for photos, else off.")
+]
 AverageWeights = Annotated[bool | None, for_tuning(help="Keep a moving average of the weights.")]
 
 Format = Annotated[Formats, for_export(help="The file format.")]
@@ -82,7 +87,7 @@ InputOption = Annotated[
 ]
 CArray = Annotated[bool, for_export("--c-array", help="Also write model.h and model.cc for TFLite Micro.")]
 
-MaxDrop = Annotated[str, for_proof(help="The accuracy that may be lost, in percentage points, with the % sign.")]
+MaxDrop = Annotated[str, for_proof(help="The percentage points of accuracy that may be lost, such as 1%.")]
 EmbedPictures = Annotated[
     bool, for_proof("--embed-pictures", help="Store the test pictures in reference.npz, so that CI needs no --data.")
 ]
@@ -90,7 +95,7 @@ EmbedPictures = Annotated[
 Scale = Annotated[
     str | None,
     for_your_model(
-        help="Its input: 0..1, 0..255, -1..1, caffe, torch, l2 or MEAN/DEVIATION. Default: found from --data."
+        help="Its input scaling: 0..1, 0..255, -1..1, caffe, torch, l2 or MEAN/DEVIATION. Default: found from --data."
     ),
 ]
 Channels = Annotated[

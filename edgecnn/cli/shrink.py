@@ -27,7 +27,7 @@ def shrink(
     as_json: JsonOption = False,
     verbose: VerboseOption = False,
 ) -> None:
-    """Distil a model into the smallest net that is as accurate. Exit code 1 if none is."""
+    """Distil a model into the smallest net that is as accurate. Exit code 1 if there is none."""
     import edgecnn
     from edgecnn.cli.progress import long_command
     from edgecnn.cli.verdicts import PARITY_FAILED

@@ -23,7 +23,7 @@ def audit(
     weights: StrPath | None = None,
     listener: Listener = SILENT,
 ) -> Audit:
-    """Look through all the pictures of `data` with a pretrained net. `report` is a page to write, which shows them."""
+    """Find near-duplicates, small classes and likely wrong labels in `data`. `report` is an HTML file to write."""
     require_tensorflow("Auditing")
     check_report_paths(report)
     data = with_label_column(data, label_column)

@@ -57,7 +57,7 @@ class Timing:
     p99_latency: float
     throughput: tuple[Throughput, ...]
     busy: bool
-    """Whether other work took cores from the measurement, so that the file is quicker than these figures."""
+    """Whether other programs were using the CPU, which makes these times too long."""
     cuda: CudaCheck | None = None
     on_cpu: "Timing | None" = None
     """For a file that ran on CUDA, the same figures on the CPU."""

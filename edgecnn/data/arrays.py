@@ -101,7 +101,7 @@ def _channels_last(values: NDArray[Any], origin: str) -> NDArray[Any]:
             return values.reshape(count, math.isqrt(size), math.isqrt(size), 1)
         case (_, size):
             raise DataError(
-                f"{origin} has {size} pixel values an image, which make no square grey picture. "
+                f"{origin} has {size} values for each image, which is not a square grey picture. "
                 "Save other sizes and colour as an .npz of N x height x width x channels."
             )
         case (_, _, _):
@@ -111,7 +111,7 @@ def _channels_last(values: NDArray[Any], origin: str) -> NDArray[Any]:
         case (_, 1 | 3, _, _):
             return values.transpose(0, 2, 3, 1)
     raise DataError(
-        f"{origin} holds an array of shape {describe(values.shape)}, which is no set of grey or RGB images. "
+        f"{origin} holds an array of shape {describe(values.shape)}, which is not a set of grey or RGB images. "
         "Save them as N x height x width, or N x height x width x 3."
     )
 

@@ -83,7 +83,7 @@ def _pixels_of(line: Line, columns: Columns, path: Path) -> NDArray[np.float32]:
         values = [as_number(cell) for cell in cells]
     if None in values:
         raise DataError(
-            f"{path}, line {number}: {cells[values.index(None)][:40]!r} is no pixel value. "
+            f"{path}, line {number}: {cells[values.index(None)][:40]!r} is not a pixel value. "
             "Each row must be an image's label and its pixels, as numbers."
         )
     return np.array(values, np.float32)

@@ -96,7 +96,7 @@ def _read_classes(folder: Path, prefix: str, names: list[str], notes: list[str])
         _check_inner_folders(folder, f"{prefix}{name}", within, groups.keys())
     notes += left_out("are in no class folder", loose)
     unused = (path for path in sorted((folder / prefix).glob("[!._@$]*/")) if path.name not in groups)
-    notes += [f"{prefix}{path.name} holds no pictures to use, so it is no class." for path in unused]
+    notes += [f"{prefix}{path.name} holds no pictures to use, so it is left out." for path in unused]
     labels = np.repeat(list(groups), [len(within) for within in groups.values()])
     return Part(PictureFiles(folder, [name for within in groups.values() for name in within]), labels)
 

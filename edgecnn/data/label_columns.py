@@ -80,8 +80,8 @@ class LabelTable:
             if strays := [cell for cell in dict.fromkeys(cells) if not _is_split(cell)]:
                 raise DataError(
                     f"{self.path}, line {self.line_numbers[cells.index(strays[0])]}: the column '{name}' seems to hold "
-                    f"the splits, and {strays[0][:40]!r} is none. Write train, val or test in each row, or remove the "
-                    "column. If it holds the labels, give it as --label-column."
+                    f"the splits, and {strays[0][:40]!r} is not one. Write train, val or test in each row, or remove "
+                    "the column. If it holds the labels, give it as --label-column."
                 )
         splits = [list(map(split_named_in, cells)) for _, cells in columns]
         if rivals := [name for (name, _), own in zip(columns, splits, strict=True) if own != splits[0]]:

@@ -79,8 +79,8 @@ def _read_any_labels(pictures: PictureIndex) -> Parts:
     if _agree(classes, _labels_by_picture(by_tables)):
         return _completed(by_folders, by_tables, classes)
     if any(table.names_its_label() for table in tables):
-        return _noting(by_tables, f"The labels are those of {tables[0].path.name}, and the folders are no classes.")
-    return _noting(by_folders, f"The folders are the classes. For those of {tables[0].path}, give --label-column.")
+        return _noting(by_tables, f"The labels come from {tables[0].path.name}, not from the folders.")
+    return _noting(by_folders, f"The folders are the classes. To use {tables[0].path} instead, give --label-column.")
 
 
 def _noting(found: Parts, *notes: str) -> Parts:

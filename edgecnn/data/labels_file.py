@@ -24,14 +24,14 @@ _NO_LABEL = re.compile(r"|[,;]{2,}|```\w*")
 def read_labels_file(path: Path) -> list[str]:
     try:
         if path.stat().st_size > _MOST_BYTES:
-            raise DataError(f"{path} is over {_MOST_BYTES >> 20} MB, so it is no list of labels.")
+            raise DataError(f"{path} is over {_MOST_BYTES >> 20} MB, which is too large for a list of labels.")
         text = path.read_text("utf-8-sig")
     except OSError as error:
         raise DataError(f"{path}: {error.strerror}. --labels takes a text file with one label a line.") from error
     except UnicodeDecodeError as error:
         raise DataError(f"{path} is not UTF-8 text. Save it as UTF-8, with one label a line.") from error
     if "\0" in text or re.match(r"""\s*[\[{]\s*(["']|\d+:)""", text):
-        raise DataError(f"{path} is no plain list of labels. {_ADVICE}")
+        raise DataError(f"{path} is not a plain list of labels. {_ADVICE}")
     lines = [line.strip() for line in text.split("\n") if not _NO_LABEL.fullmatch(line.strip())]
     rows = [line for line in lines if line not in (",", ";")]  # Labels in a plain list, and empty rows in a table.
     try:
@@ -58,7 +58,7 @@ def _from_table(lines: list[str], delimiter: str, path: Path) -> list[str] | Non
     candidates = [column for column in texts if has_header and _heads_names(column[0])] or texts
     names = list(candidates[0][has_header:])
     if len(candidates) > 1 or not all(names) or (has_header and not all(column[0] for column in texts)):
-        raise DataError(f"{path} has no one column with a label in every row. {_ADVICE}")
+        raise DataError(f"{path} has no single column with a label in every row. {_ADVICE}")
     return _in_order(next(filter(None, orders), list(range(len(names)))), names, path)
 
 

@@ -89,7 +89,9 @@ def flat_labels(labels: NDArray[Any], origin: str) -> NDArray[Any]:
     if labels.dtype.kind in "SU":
         return np.strings.strip(labels if labels.dtype.kind == "U" else np.strings.decode(labels, "utf-8"))
     if not (whole := np.isfinite(labels) & (labels == np.round(labels))).all():
-        raise DataError(f"{origin} has the label {labels[~whole][0]}, which is no class. Use whole numbers or names.")
+        raise DataError(
+            f"{origin} has the label {labels[~whole][0]}, which cannot be a class. Use whole numbers or names."
+        )
     return labels.astype(np.int64)
 
 

@@ -75,8 +75,8 @@ class ExportFolder:
         if old and old.strength > new.strength and not set(old.facts["data"]) & set(new.facts["data"]):
             _, labelled, count = old.strength
             raise OutputError(
-                f"{old.path} rests on {count:,} {'labelled ' * labelled}test pictures, and this data would prove less. "
-                "Leave --data out, give another --out, or --force to replace it."
+                f"{old.path} has {count:,} {'labelled ' * labelled}test pictures, and this data has fewer such "
+                "pictures. Leave --data out, give another --out, or --force to replace it."
             )
 
     def publish(
@@ -92,7 +92,7 @@ class ExportFolder:
         if stale:
             names = ", ".join(path.name for path in stale)
             listener.note(
-                f"Removed {names}, which no longer fitted the model, its labels or its reference. Export again."
+                f"Removed {names}, which no longer matched the model, its labels or its reference. Export again."
             )
 
     def _still_holds(self, path: Path, reference: Reference, stored: ReferenceFile, budget: float) -> bool:

@@ -90,8 +90,8 @@ class Int8Search:
 def describe_noise(quantizer: Quantizer, float_layers: frozenset[str] = frozenset()) -> str:
     noise = quantizer.noise(float_layers)
     names = list(dict.fromkeys(tensor.name for tensor in sorted(noise, key=noise.__getitem__, reverse=True)))
-    where = f", most of all at {', '.join(map(repr, names[:_NAMED_LAYERS]))}" if names else ""
-    return f"Rounding the activations moves a logit by about {_noise(quantizer, float_layers):.2g}{where}."
+    where = f", mostly from {', '.join(map(repr, names[:_NAMED_LAYERS]))}" if names else ""
+    return f"int8 activations add an error of about {_noise(quantizer, float_layers):.2g} to the logits{where}."
 
 
 def _noise(quantizer: Quantizer, float_layers: frozenset[str]) -> float:

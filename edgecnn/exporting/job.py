@@ -124,7 +124,7 @@ class ExportJob:
             return Plan(INT8)
         return (
             best_plan(self._validation, budget)
-            or f"{describe_noise(self._quantizer)} In simulation, that is too much to pass."
+            or f"{describe_noise(self._quantizer)} A simulation predicts that it would not pass."
         )
 
     def _choose_threshold(self) -> float:

@@ -68,7 +68,7 @@ class Score:
     """False where the model may have been trained on these pictures."""
     unsure_below: float
     coverage: tuple[Coverage, ...]
-    """What is kept as that threshold moves."""
+    """The share of answers that each threshold keeps, and their accuracy."""
     predictions: Predictions = field(repr=False, compare=False)
     model: str | None = None
     data: str | None = None

@@ -63,15 +63,15 @@ def _assumed(model: AnyModel) -> AnyModel:
     if len({convention.scale for convention in model.conventions}) > 1:
         scales = ", ".join(dict.fromkeys(convention.scale for convention in model.conventions))
         raise UsageError(
-            f"Without labelled --data, nothing shows how {model.name} wants its pixels. Give --scale: one of {scales}; "
-            "or MEAN/DEVIATION."
+            f"Without labelled --data, the input scaling of {model.name} cannot be measured. "
+            f"Give --scale: one of {scales}; or MEAN/DEVIATION."
         )
     labels = model.labels or tuple(map(str, range(model.io.classes)))
     return replace(model, conventions=model.conventions[:1], labels=labels)
 
 
 def _measured(model: AnyModel, dataset: Dataset, pictures: Split, listener: Listener, names_matter: bool) -> AnyModel:
-    listener.working("Finding how the model wants its pictures")
+    listener.working("Finding the model's input scaling")
     classes, outputs = dataset.classes, model.io.classes
     namings = [model.labels] if model.labels else likely_orders(classes, outputs)
     if not namings:
@@ -118,15 +118,16 @@ def _convention_of(model: Model, trials: list[Trial]) -> InputConvention:
     usual = [trial for trial in trials if replace(trial.convention, transposed=False) in model.conventions]
     if not usual:
         raise UsageError(
-            f"{model.name} seems to want standardized pixels: no usual scaling does as well as this data's mean and "
-            f"deviation. Give its own, or try --scale {trials[0].convention.scale}."
+            f"{model.name} seems to take standardized pixels: no usual scaling does as well as this data's mean and "
+            f"deviation. Give those of its training as --scale MEAN/DEVIATION, "
+            f"or try --scale {trials[0].convention.scale}."
         )
     best, *rivals = usual
     if rivals := [rival for rival in rivals if not rival.answers_like(best)]:
         scores = " and ".join(f"{trial.accuracy:.0%} with {trial.convention}" for trial in (best, *rivals[:3]))
         differ_in_scale = any(rival.convention.scale != best.convention.scale for rival in rivals)
         raise UsageError(
-            f"It is unclear how {model.name} wants its pixels: on {len(best.correct):,} pictures it scores {scores}, "
+            f"The input scaling of {model.name} is unclear: on {len(best.correct):,} pictures it scores {scores}, "
             f"and their answers differ. {_SCALE_ADVICE if differ_in_scale else 'Give --channels: rgb or bgr'}."
         )
     return best.convention

@@ -36,9 +36,9 @@ def choose_preprocessing(model: Model, pictures: Split, listener: Listener) -> P
     effect = (
         f"changes {counts.drop:.1%} of the answers"
         if plain.accuracy is None
-        else f"scores {inked.accuracy:.1%} against {plain.accuracy:.1%} without"
+        else f"scores {inked.accuracy:.1%} against {plain.accuracy:.1%} without it"
     )
-    kind = "" if suits or harms else ", and these are not handwriting"
+    kind = "" if suits or harms else ", but they do not look like handwriting"
     listener.note(
         f"Preprocessing: {choice}. On {len(sample):,} pictures, finding and centring the digit (ink) {effect}{kind}."
     )

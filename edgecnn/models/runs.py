@@ -123,7 +123,7 @@ def run_at(path: Path) -> Run | None:
         return Run.open(folder)
     if (path / UNFINISHED_RECORD).exists():
         raise ModelFileError(
-            f"The training in {path} has not finished. Go on with: edgecnn train --resume --out {path}"
+            f"The training in {path} has not finished. Continue it with: edgecnn train --resume --out {path}"
         )
     return None
 
@@ -145,7 +145,9 @@ def refuse_to_replace_run(folder: Path) -> None:
     if (folder / MODEL).exists():
         raise OutputError(f"{folder} already holds a trained model. Give another --out, or --force to replace it.")
     if (folder / CHECKPOINT).exists():
-        raise OutputError(f"{folder} holds an unfinished training. Go on with --resume, or start anew with --force.")
+        raise OutputError(
+            f"{folder} holds an unfinished training. Continue it with --resume, or start anew with --force."
+        )
 
 
 def latest_run(*, finished: bool) -> Run:

@@ -83,8 +83,8 @@ def beyond_quantization(pair: Comparison) -> Finding | None:
     return Finding(
         "fail",
         "distance",
-        f"The outputs lie further from the original's ({pair.distance:.3f}) "
-        f"than quantization explains ({pair.explained_distance:.3f}).",
+        f"The outputs differ from the original's by more than quantization explains: "
+        f"the distance in log-probability is {pair.distance:.3f}, and the limit {pair.explained_distance:.3f}.",
     )
 
 
@@ -112,7 +112,7 @@ def beyond_bearing(pair: Comparison) -> Finding | None:
     return Finding(
         "fail",
         "distance",
-        f"The outputs lie further from the original's than is allowed: an image's probabilities move by "
+        f"The outputs differ too much from the original's: an image's probabilities move by "
         f"{changes.mean():.3f} on average, and the limit for {pair.precision.title} is {pair.bearable_change:.3f}.",
     )
 

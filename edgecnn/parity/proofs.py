@@ -23,7 +23,7 @@ def counted_drop_within_budget(pair: Comparison) -> Finding | None:
         "pass",
         "count",
         f"Accuracy drops by at most {max(0.0, pair.counts.upper_bound):.2%}, within {pair.budget_text}.",
-        f"This rests on counting {len(pair.original):,} answers, and assumes that the images are like those in use.",
+        f"This counts {len(pair.original):,} answers, and assumes that the test images are like those in use.",
     )
 
 
@@ -38,7 +38,7 @@ def outputs_match(pair: Comparison) -> Finding | None:
         "pass",
         "match",
         f"Every probability matches the original's to {tolerance:g}{pictures}.",
-        f"This rests on comparing the outputs. {_rare_faults(len(pair.all_outputs[0]))}",
+        f"This compares the outputs directly. {_rare_faults(len(pair.all_outputs[0]))}",
     )
 
 
@@ -51,15 +51,15 @@ def expected_drop_within_budget(pair: Comparison) -> Finding | None:
         reason += (
             f" The counted drop of {counts.drop:.2%} is higher, but within chance on so few images."
             if pair.labelled
-            else f" {counts.drop:.2%} of the answers changed, but near a tie as many turn right as wrong."
+            else f" {counts.drop:.2%} of the answers changed, but these are near ties, as likely to be gained as lost."
         )
     confidence = "" if pair.labelled else " and that the original's confidence is calibrated"
     return Finding(
         "pass",
         "estimate",
         reason,
-        f"This is estimated from how far the probabilities move on {len(pair.original):,} images. It assumes that they "
-        f"move about as much on any image{confidence}. {_rare_faults(expected.compared)}",
+        f"This is estimated from the file's errors on {len(pair.original):,} images, and assumes that they affect all "
+        f"images alike{confidence}. {_rare_faults(expected.compared)}",
     )
 
 
@@ -81,37 +81,40 @@ def unproven(pair: Comparison) -> Finding:
     counts = pair.counts
     if not pair.retrained and (label := _unproven_output(pair)):
         changed = pair.each_output[label].counts.lost
-        reason = f"The output '{label}' crosses 0.5 on {changed:,} of {counts.images:,} images, too many to prove"
-        return Finding("unproven", "count", f"{reason} {pair.budget_text}. Try a higher precision.")
+        reason = (
+            f"The output '{label}' is on the other side of 0.5 from the original's on {changed:,} of {counts.images:,} "
+            f"images, so the drop may be over {pair.budget_text}. Try a higher precision."
+        )
+        return Finding("unproven", "count", reason)
     most = _rounded_up(counts.upper_bound)
     doubt = f"On {counts.images:,} images the drop could be up to {most}, over {pair.budget_text}."
     if counts.upper_bound <= pair.budget:
-        doubt = f"The count is within {pair.budget_text}, but {counts.images:,} images are too few to rule out luck."
+        doubt = f"The drop is within {pair.budget_text}, but {counts.images:,} images are too few to prove it."
     kind = "images" if pair.labelled or counts.drop < pair.budget else "labelled images"
     advice = f"About {counts.images_to_settle(pair.budget):,} {kind} would be enough to decide."
     if pair.retrained:
         budgets = (
-            f"On these images it would pass with --max-drop {most}. A model as good as the old one that changes as "
-            f"many answers would pass 9 times in 10 with --max-drop {_rounded_up(counts.budget_for_equals, 1)}."
+            f"On these images it would pass with --max-drop {most}. For an equally good model to pass 9 times in 10, "
+            f"given how many answers differ, use --max-drop {_rounded_up(counts.budget_for_equals, 1)}."
         )
         return Finding("unproven", "count", f"{doubt} {advice} {budgets}")
     if (expected := pair.expected_drop) is None:
         return Finding("unproven", "count", f"{doubt} About {LEAST_PICTURES} images are needed to pass.")
     why = _objection_to(expected, pair)
-    return Finding("unproven", "estimate", f"{doubt} Nor does the estimate pass it: {why}. {advice}")
+    return Finding("unproven", "estimate", f"{doubt} An estimate cannot prove it either: {why}. {advice}")
 
 
 def _objection_to(expected: ExpectedDrop, pair: Comparison) -> str | None:
     """Why the estimate cannot pass the file."""
     if expected.outliers and expected.upper_bound > pair.budget:
-        return f"{expected.outliers:,} of {expected.compared:,} answers changed far beyond the file's other errors"
+        return f"{expected.outliers:,} of {expected.compared:,} answers changed by far more than the file's usual error"
     if not expected.explains_changes:
         return (
             f"{expected.changed:,} of {expected.compared:,} answers changed, "
-            f"and the file's errors explain about {expected.predicted:,.0f}"
+            f"where the size of the file's errors predicts about {expected.predicted:,.0f}"
         )
     if pair.labelled and pair.counts.lower_bound > max(expected.upper_bound, pair.budget / 2):
-        return "more answers were lost than the file's errors explain"
+        return "more answers were lost than the size of the file's errors predicts"
     if expected.upper_bound <= pair.budget:
         return None
     if expected.upper_bound < pair.counts.drop:

@@ -91,7 +91,7 @@ class ReferenceFile:
             raise DataError(f"{path}: {error.strerror}. Give the {REFERENCE_PATH} that export wrote.") from error
         except (ValueError, KeyError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
             raise DataError(
-                f"{path} is damaged, or is no reference file ({first_line(error)}). Export again."
+                f"{path} is damaged, or is not a reference file ({first_line(error)}). Export again."
             ) from error
 
     @property

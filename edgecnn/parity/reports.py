@@ -100,7 +100,7 @@ def explain(check: Check) -> list[str]:
         where = (
             f"first departs from the original at the layer '{check.departs_at}'"
             if check.departs_at
-            else "departs at no layer"
+            else "stays close to the original at every layer"
         )
         lines.append(f"It {where}. Error by layer:")
         lines += (

@@ -70,10 +70,10 @@ class Judgement:
     """What the verdict rests on."""
     reason: str
     assumptions: str = ""
-    """Of a pass."""
+    """What a pass assumes."""
     images: int = 0
     other_images: int = 0
-    """Without labels, compared only to find rare faults."""
+    """Images beyond the test set, compared only to find rare faults."""
     source_accuracy: float | None = None
     accuracy: float | None = None
     lost: int | None = None
@@ -119,12 +119,12 @@ class Check(Judgement):
     latency: float | None = None
     """Seconds for one image on one thread. Measured by export, and for a report."""
     float_latency: float | None = None
-    """By export: the same for this file in float."""
+    """The latency of the same model in float. Only export measures it."""
     notes: tuple[str, ...] = ()
     tried: tuple[Attempt, ...] = ()
-    """By export, from the smallest precision up to this file's."""
+    """The precisions that export tried, from the smallest up to this file's."""
     footprint: Footprint | None = None
-    """By export, of a TFLite file that takes a tensor, in a precision that TFLite Micro runs."""
+    """Flash, arena and multiply-adds on a microcontroller. Export sets it for an int8 or float `model.tflite`."""
 
     @property
     def precision(self) -> Precision:

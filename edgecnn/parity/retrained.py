@@ -61,7 +61,7 @@ def without_added_classes(dataset: Dataset, old: tuple[str, ...], new: tuple[str
     classes = np.array(named.classes, object)
     train, validation, test = map(kept, (dataset.train, dataset.validation, dataset.test))
     if not (train or validation or test):
-        raise DataError(f"{dataset.source} has only classes that production lacks. Give --data with its classes too.")
+        raise DataError(f"{dataset.source} has none of the production model's classes. Give --data that has them.")
     listener.note(f"The model in production lacks {', '.join(classes[~is_old])}, so those pictures are left out.")
     return replace(dataset, classes=tuple(classes[is_old]), train=train, validation=validation, test=test)
 
@@ -80,21 +80,21 @@ def _unseen_by(file: ModelFile, digests: Digests) -> tuple[NDArray[np.intp], str
     count = digests.shape[1]
     if (folder := _run_folder_of(file)) is None:
         return np.arange(count), (
-            f"Its run folder was not found, so this assumes that it has learned none of these pictures. If edgecnn "
-            f"trained it, keep that folder's {SEEN} beside the file."
+            f"Its run folder was not found, so this assumes that it was trained on none of these pictures. If "
+            f"edgecnn trained it, keep that folder's {SEEN} beside the file."
         )
     seen = SeenPictures.read(folder / SEEN)
     unseen = np.flatnonzero(~np.isin(digests, np.concatenate([seen.all, seen.alike])).any(axis=0))
     if not len(unseen):
         raise DataError(
-            f"{file.path} has learned all {count:,} test pictures, as {folder / SEEN} shows, so they prove nothing. "
+            f"{file.path} was trained on all {count:,} test pictures ({folder / SEEN}), so they prove nothing. "
             "Give --source and --data with pictures that neither model has seen."
         )
     if len(unseen) == count:
-        return unseen, f"It has learned none of these pictures, as {folder / SEEN} shows."
+        return unseen, f"It was trained on none of these pictures, as {folder / SEEN} shows."
     return unseen, (
-        f"{count - len(unseen):,} of the {count:,} test pictures are left out: it has learned them or near-duplicates "
-        f"of them, as {folder / SEEN} shows."
+        f"{count - len(unseen):,} of the {count:,} test pictures are left out: it was trained on them or on "
+        f"near-duplicates of them, as {folder / SEEN} shows."
     )
 
 

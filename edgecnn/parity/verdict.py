@@ -52,13 +52,13 @@ def check_file(file: ModelFile, reference: Reference, budget: float) -> Check:
         strangers=with_thresholds(strangers) if strangers else None,
     )
     notes = {
-        "Its card names another source model than this original. For a new version of the model, give --retrained.": (
+        "It was exported from another model than this original. For a new version of the model, give --retrained.": (
             file.card and file.card.source != reference.card.source
         ),
-        "The reference is too old to show whether this file is unsure where the original is. Export again.": (
+        "The reference is from an earlier release, so unsure answers were not checked. Export again to check them.": (
             reference.card.unsure_below and not strangers and not is_export_of(file.card, reference.card)
         ),
-        "The pictures are decoded a little differently here than at export, so it has int8's tolerances.": (
+        "The pictures are decoded a little differently here than at export, so int8's looser tolerances apply.": (
             not reference.same_pixels
         ),
     }

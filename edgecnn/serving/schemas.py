@@ -52,7 +52,7 @@ class Health(BaseModel):
     front_end: str | None = Field(description="In a photo file, the preprocessing that the graph does itself.")
     quantization: str
     output: str = Field(description="softmax, or sigmoid where each label has a probability of its own.")
-    unsure_below: float = Field(description="An answer of lower confidence is unsure.")
+    unsure_below: float = Field(description="An answer is unsure if its confidence is below this.")
     source: str = Field(description="The fingerprint of the model that the file was made from.")
     credit: str = Field(description="The source and licence of the pretrained weights inside, if there are any.")
     max_body_mb: int

@@ -64,7 +64,7 @@ class Search:
         """For when nothing fits."""
         size, ram = (round(_MARGIN * figure + 500, -3) for figure in self.cost(self._least))
         scratch = " --recipe tiny is smaller, but learns from scratch and is far less accurate on photos."
-        least = f"No net fits. The smallest needs --max-size {size:.0f} and --max-ram {ram:.0f}."
+        least = f"No net fits the budget. The smallest needs --max-size {size:.0f} and --max-ram {ram:.0f}."
         return least + scratch * self._least.is_pretrained
 
     def cost(self, recipe: Recipe) -> Cost:

@@ -22,7 +22,7 @@ def overview(dataset: Dataset, splits: Splits) -> Iterator[str]:
     if copies := sizes.sum() - len(used := join(*parts)):
         yield f"{copies:,} copies of other images are left out, since they would flatter the score."
     if (groups := groups_in_classes(used).sum()) < len(used.distinct()):
-        yield f"With near-duplicates counted once, these are {groups:,} groups."
+        yield f"Counting each group of near-duplicates once, there are {groups:,} distinct pictures."
     for kind, part in (("validation", splits.validation), ("test", splits.test)):
         if shared := splits.are_near_duplicates(part).sum():
             yield (
@@ -35,6 +35,6 @@ def overview(dataset: Dataset, splits: Splits) -> Iterator[str]:
             f" and {len(untested) - 5:,} more" * (len(untested) > 5)
         )
         yield (
-            f"No accuracy covers {some}: too few distinct pictures are there to hold any out for testing. "
+            f"The accuracy leaves out {some}: there are too few distinct pictures to hold any out for testing. "
             "Add pictures from other scenes or days."
         )

@@ -109,7 +109,7 @@ def _find_opening(content: bytes, name: str) -> re.Match[bytes]:
 def _why_no_card(content: bytes) -> str:
     is_tflite = format_of(content) == "tflite"
     if not is_tflite and not content.startswith(_ONNX_OPENING):
-        return "is no .onnx or .tflite file. Give one that `edgecnn export` wrote."
+        return "is not an .onnx or .tflite file. Give one that `edgecnn export` wrote."
     if METADATA_KEY.encode() in content:
         return "has no model card: it is damaged or cut short. Copy or export it again."
     return (

@@ -57,7 +57,7 @@ class Classifier:
         """Where the model runs: "cpu" or "cuda"."""
 
     def run(self, batch: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """Probabilities, N x classes, for uint8 pixels, N x height x width x channels. Nothing is prepared."""
+        """Probabilities, N x classes, for uint8 pixels, N x height x width x channels. No preprocessing."""
         if not isinstance(batch, np.ndarray) or batch.dtype != _UINT8 or batch.shape[1:] != self.card.input_shape:
             given = f"{batch.dtype} {batch.shape}" if isinstance(batch, np.ndarray) else type(batch).__name__
             raise PictureError(

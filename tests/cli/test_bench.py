@@ -41,7 +41,7 @@ def contested_core():
 def test_bench_warns_on_a_busy_machine(model):
     result = command("bench", model, *QUICK, "--json")
     assert '"busy": true' in result.stdout
-    assert "Warning: other work" in result.stderr
+    assert "Warning: the machine was busy" in result.stderr
 
 
 @pytest.mark.parametrize(

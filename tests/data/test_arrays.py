@@ -86,7 +86,7 @@ def test_channels_first_colour_is_turned_channels_last(tmp_path):
         ({"x": IMAGES / 100}, "pixels from 0 to 2."),
         ({"x": IMAGES * 257.0}, "Save them as 0..255 or 0..1"),
         ({"x": np.where(IMAGES, IMAGES, np.nan)}, "NaN"),
-        ({"x": np.zeros((6, 48))}, "48 pixel values an image"),
+        ({"x": np.zeros((6, 48))}, "48 values for each image"),
         ({"x": np.zeros((6, 4, 4, 4))}, "shape 6x4x4x4"),
         ({"x": IMAGES[:0]}, "holds no images"),
         ({"x": IMAGES, "y": LABELS[:5]}, "6 images but 5 labels"),

@@ -92,7 +92,7 @@ def test_kaggle_folder_leaves_out_its_unlabelled_test_table_and_says_so(tmp_path
         (text_of([HEADER]), "holds no images"),
         (CLEAN + "1,0,0\n", "line 8: 3 values where the table has 17"),
         (CLEAN + text_of([[*BODY[0], "0"]]), "line 8: 18 values"),
-        (CLEAN + text_of([[*BODY[0][:-1], "n/a"]]), "line 8: 'n/a' is no pixel value"),
+        (CLEAN + text_of([[*BODY[0][:-1], "n/a"]]), "line 8: 'n/a' is not a pixel value"),
         (CLEAN + text_of([["", *BODY[0][1:]]]), "line 8: the label is empty"),
         (CLEAN + text_of([["Total", *BODY[0][1:]]]), "label 'Total' in row 7"),
         (text_of([name, *BODY[0][1:]] for name in ("cat", "Cat")), "both 'Cat' and 'cat'"),

@@ -51,7 +51,7 @@ def test_a_class_of_one_burst_is_trained_on_and_named_as_untested():
     dataset, _ = bursts_of([1] * 30, [2] * 15, [30])
     splits = split_data(dataset, TRAINING)
     assert (np.sum(splits.train.labels == 2), splits.held_out) == (30, True)
-    assert "No accuracy covers '2'" in " ".join(overview(dataset, splits))
+    assert "The accuracy leaves out '2'" in " ".join(overview(dataset, splits))
 
 
 def test_data_that_is_all_bursts_can_be_trained_on_but_is_not_called_held_out():
@@ -76,7 +76,7 @@ def test_roboflows_copies_stay_on_one_side_without_a_backbone():
         for split in open_data("export").with_splits().splits()
     ]
     assert (sum(map(len, originals)), len(set().union(*originals))) == (80, 80)
-    assert "80 groups" in command("train", "--data", "export", "--recipe", "softmax", "--steps", 1).stderr
+    assert "80 distinct pictures" in command("train", "--data", "export", "--recipe", "softmax", "--steps", 1).stderr
 
 
 @pytest.mark.usefixtures("workspace")

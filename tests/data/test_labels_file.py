@@ -67,11 +67,11 @@ def test_outputs_of_one_name_are_told_apart(tmp_path, text):
     [
         ("0,daisy\n2,rose\n", "has no number 1"),
         ("1. daisy\n1. rose\n", "has no number 2"),
-        ("0,daisy,white\n1,rose,red\n", "no one column"),
-        ("id,label\n0,daisy\n1,\n2,rose\n", "no one column"),
-        ("id,label\n0,daisy\n1,rose, wild\n", "no one column"),
-        ("{0: 'daisy',\n 1: 'rose'}\n", "no plain list"),
-        ('[\n"daisy",\n"rose"\n]\n', "no plain list"),
+        ("0,daisy,white\n1,rose,red\n", "no single column"),
+        ("id,label\n0,daisy\n1,\n2,rose\n", "no single column"),
+        ("id,label\n0,daisy\n1,rose, wild\n", "no single column"),
+        ("{0: 'daisy',\n 1: 'rose'}\n", "not a plain list"),
+        ('[\n"daisy",\n"rose"\n]\n', "not a plain list"),
         ("label\ndaisy\n", "fewer than two"),
     ],
 )

@@ -55,7 +55,7 @@ def test_a_note_does_not_claim_a_mistake_that_no_picture_shows(tmp_path):
     note = Path(f"{check.path}.md").read_text()
     assert mistakes_shown(check.path) == {"BGR", "planar", "scaled"}
     assert "look for BGR, or planar channels (CHW), or values scaled to 0..1." in note
-    assert "to show a transposed picture, or an upside-down picture." in note
+    assert "cannot detect a transposed picture, or an upside-down picture," in note
 
 
 def test_a_later_export_renews_the_c_array_and_never_takes_fp16(export_for_micro, micro_folder, tmp_path):

@@ -82,7 +82,10 @@ def test_no_estimate_passes_a_file_that_changes_more_answers_than_it_predicts():
     export[near, first[near]], export[near, second[near]] = logits[near, second[near]], logits[near, first[near]]
     truth[near] = np.argmin(logits[near], axis=1)
     found = judged(softmax(logits), softmax(export), truth)
-    assert (found.verdict, "14 of 600 answers changed, and the file's errors explain" in found.reason) == (
+    assert (
+        found.verdict,
+        "14 of 600 answers changed, where the size of the file's errors" in found.reason,
+    ) == (
         "unproven",
         True,
     )
@@ -105,7 +108,7 @@ def test_a_count_within_the_budget_on_too_few_images_is_not_called_over_it():
     export = logits + np.random.default_rng(1).normal(0, 0.4, logits.shape)
     found = judged(softmax(logits), softmax(export), export.argmax(axis=1))
     assert (found.verdict, found.drop_upper_bound < BUDGET) == ("unproven", True)
-    assert found.reason.startswith("The count is within the budget of 0.5%, but 700 images are too few")
+    assert found.reason.startswith("The drop is within the budget of 0.5%, but 700 images are too few")
 
 
 def test_500_images_tell_an_equally_good_model_from_one_that_is_5_points_worse():

@@ -76,7 +76,7 @@ def test_nan_fails(honest, stripes, reference, tmp_path):
 def test_augmentation_left_on_fails_though_it_costs_no_accuracy(honest, stripes, reference, tmp_path):
     """Frozen at one draw: a flip, which these classes do not mind."""
     checks = checks_of(wrapped(stripes.model, lambda x: x[:, :, ::-1]), honest, stripes, reference, tmp_path)
-    assert [(check.verdict, "further" in check.reason) for check in checks] == [("fail", True)] * 4
+    assert [(check.verdict, "outputs differ" in check.reason) for check in checks] == [("fail", True)] * 4
 
 
 def test_another_training_run_of_the_same_accuracy_fails(honest, stripes, reference, tmp_path):

@@ -75,7 +75,7 @@ def test_with_nothing_left_it_does_not_pass(tmp_path):
     learned = open_data("before").test.among(open_data("after").train.digests)
     write_folders(tmp_path, learned.pixels((12, 12, 3)), np.array(STRIPE_CLASSES)[learned.labels])
     result = command("parity", "runs/new/model.onnx", "--retrained", "--source", "old", "--data", tmp_path)
-    assert (result.exit_code, "has learned all 60 test pictures" in result.stderr) == (2, True)
+    assert (result.exit_code, "was trained on all 60 test pictures" in result.stderr) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_a_file_that_has_lost_unsure_fails(without_doubt, stripes):
 def test_an_older_reference_says_that_it_cannot_tell():
     v1, v2 = (ROOT / "tests/formats" / version for version in ("v1", "v2"))
     checks = edgecnn.check_parity([v2 / "model.onnx", v1 / "model.onnx"], reference=v2 / "parity/reference.npz").exports
-    assert ["too old" in "".join(check.notes) for check in checks] == [False, True]
+    assert ["unsure answers were not checked" in "".join(check.notes) for check in checks] == [False, True]
 
 
 @pytest.mark.parametrize(("shape", "digest"), [((28, 28, 1), "38b558b7abb42458"), ((96, 128, 3), "6b026c4ef1a4c8d0")])

@@ -109,7 +109,7 @@ def test_unusable_files_are_refused_with_their_cause(tmp_path):
         (bare_onnx().SerializeToString(), "an ONNX file from another tool.*Run `edgecnn export`"),
         (tflite_file().partition(b'{"edgecnn')[0], "a TFLite file from another tool"),
         (onnx_file().partition(b'{"edgecnn')[0], "cut short"),
-        (b"PK a Keras file, say", "is no .onnx or .tflite file"),
+        (b"PK a Keras file, say", "is not an .onnx or .tflite file"),
         (onnx_file().replace(b'"edgecnn_card":2', b'"edgecnn_card":9'), "Upgrade edgecnn"),
     ]:
         with pytest.raises(ModelFileError, match=cause):

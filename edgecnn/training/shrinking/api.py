@@ -39,7 +39,7 @@ def shrink(
     force: bool = False,
     listener: Listener = SILENT,
 ) -> ShrinkResult:
-    """Train ever wider nets on the model's answers, and keep the first that holds the budget.
+    """Distil the model into the smallest net that loses at most `max_drop` of accuracy on validation images.
 
     With `max_size` or `max_ram`, in bytes, keep the most accurate one whose int8 file fits, whatever it loses.
     """

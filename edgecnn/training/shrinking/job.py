@@ -50,7 +50,7 @@ class ShrinkJob:
         assert splits
         if dataset.test and splits.validation.images is dataset.test.images:
             listener.note(
-                f"{len(splits.validation):,} of the test images serve to choose a net, and are left out of its verdict."
+                f"{len(splits.validation):,} of the test images are used to choose a net, and only the rest judge it."
             )
         listener.working("Running the original")
         self._lessons, self._validation = (
@@ -75,7 +75,7 @@ class ShrinkJob:
             smaller = [replace(scratch, width=width) for width in _WIDTHS]
             students = next(([each] for each in pretrained if self._is_worth_training(each)), [])
             students, rivals = students or list(filter(self._is_worth_training, smaller)), []
-            reason = f"With {weights:,} weights, the model is already as small as the nets that it could become."
+            reason = f"With {weights:,} weights, the model is already about as small as edgecnn's smallest net."
         for student in students:
             job = self._job_of(student, rivals)
             student = job.run.recipe
@@ -91,7 +91,7 @@ class ShrinkJob:
                     result = self._verdict(student, job.model.answer(self._test.pictures), budget)
                     keep = has_budget or result.verdict != "fail"
                     return replace(result, run=_publish(run, job.seen, folder, force)) if keep else result
-            reason = f"No smaller net holds the budget. {trial} Allow more with --max-drop, or give --max-size."
+            reason = f"No smaller net is accurate enough. {trial} Allow more with --max-drop, or give --max-size."
         return ShrinkResult(verdict="fail", reason=reason, source_weights=weights)
 
     def _is_for_photos(self, dataset: Dataset) -> bool:

@@ -13,4 +13,4 @@ class ShrinkResult(Judgement):
     """None when no smaller net meets the budget."""
     weights: int | None = None
     bytes: int | None = None
-    """Of its int8 file, in the larger format."""
+    """The size of its int8 file: TFLite or ONNX, whichever is larger."""
