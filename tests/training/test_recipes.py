@@ -1,5 +1,7 @@
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from edgecnn.data import open_data
 from edgecnn.data.examples import Examples
@@ -7,6 +9,7 @@ from edgecnn.errors import DataError, UsageError
 from edgecnn.listener import Evaluation
 from edgecnn.training.architectures import build_net
 from edgecnn.training.augmentation import augment
+from edgecnn.training.budgets import Search
 from edgecnn.training.digit_styles import restyle_digits
 from edgecnn.training.loop import choose_checkpoint
 from edgecnn.training.optimizers import SCHEDULES
@@ -14,6 +17,7 @@ from edgecnn.training.recipes import RECIPES
 from edgecnn.training.task import Task
 from edgecnn.training.temperature import fit_temperature
 from edgecnn.training.trainer import Trainer
+from edgecnn_runtime.card import ModelCard
 
 DIGITS = Task((28, 28, 1), 10, strokes=True)
 
@@ -33,11 +37,16 @@ def digits():
         ("lenet", 348_682),
         ("softmax", 784 * 10 + 10),
         ("mlp", 785 * 128 + 129 * 10),
-        ("edge", 25 * 16 + 9 * (16 * 32 + 32 * 32 + 32 * 64) + 4 * (16 + 32 + 32 + 64) + 577 * 10),
     ],
 )
 def test_parameter_counts_are_the_published_or_the_calculated_ones(recipe, parameters):
     assert build_net(RECIPES[recipe], DIGITS).count_params() == parameters
+
+
+@pytest.mark.parametrize(("recipe", "kilobytes"), [("edge", 46.5), ("tiny", 13.8)])
+def test_our_digit_nets_convert_to_the_sizes_that_the_manual_gives(recipe, kilobytes):
+    cost = Search(DIGITS, ModelCard(tuple("0123456789"), DIGITS.shape)).cost(RECIPES[recipe])
+    assert cost.size == pytest.approx(1_000 * kilobytes, rel=0.03)
 
 
 @pytest.mark.parametrize("recipe", [name for name, recipe in RECIPES.items() if not recipe.is_pretrained])
@@ -60,18 +69,28 @@ def test_pictures_too_small_for_a_reference_net_name_the_way_out():
         build_net(RECIPES["lenet"], Task((8, 8, 1), 10, strokes=True))
 
 
-def test_lenet_averages_its_weights_with_the_published_warm_up(digits):
+def test_lenet_averages_its_weights_as_tensorflows_moving_average_does(digits):
     averaged, plain = (
         Trainer(RECIPES["lenet"].with_options(dropout=0.0, average_weights=flag), DIGITS, 0) for flag in (True, False)
     )
-    expected = plain.net.get_weights()[0]
+    weights, updates = tf.Variable(plain.net.get_weights()[0]), tf.Variable(0)
+    tensorflows = tf.train.ExponentialMovingAverage(0.999, num_updates=updates)
+    tensorflows.apply([weights])
     for step in range(3):
         for trainer in (averaged, plain):
             trainer.step(digits.images[:8], digits.targets[:8], 1e-2)
-        decay = (1 + step) / (10 + step)
-        expected = decay * expected + (1 - decay) * plain.net.get_weights()[0]
-    np.testing.assert_allclose(averaged.net.get_weights()[0], expected, atol=1e-5)
-    assert [SCHEDULES["staircase"](step, 3_000) for step in (999, 1_000, 2_000)] == [1, 0.95, 0.95**2]
+        weights.assign(plain.net.get_weights()[0])
+        updates.assign(step)
+        tensorflows.apply([weights])
+    # TensorFlow lists the variable globally, and every later conversion would warn of it.
+    tf.compat.v1.get_default_graph().clear_collection("moving_average_variables")
+    np.testing.assert_allclose(averaged.net.get_weights()[0], tensorflows.average(weights), atol=1e-5)
+
+
+def test_lenets_learning_rate_falls_as_keras_exponential_decay_does():
+    decay = keras.optimizers.schedules.ExponentialDecay(1.0, decay_steps=1_000, decay_rate=0.95, staircase=True)
+    for step in (0, 999, 1_000, 1_999, 2_000):
+        assert SCHEDULES[RECIPES["lenet"].schedule](step, 3_000) == pytest.approx(float(decay(step)))
 
 
 @pytest.mark.parametrize("options", [{"epochs": 1, "steps": 1}, {"steps": 0}, {"dropout": 1}, {"l2": float("nan")}])
@@ -111,6 +130,9 @@ def test_temperature_undoes_a_known_sharpening():
     assert fit_temperature(3 * logits, labels) == pytest.approx(3, rel=0.03)
 
 
-@pytest.mark.parametrize(("best", "kept"), [(0.991, 2), (0.999, 1)])
-def test_an_earlier_checkpoint_is_kept_only_if_clearly_better(best, kept):
-    assert choose_checkpoint(Evaluation(1, 0, 0, best), Evaluation(2, 0, 0, 0.99), 5_000).step == kept
+@pytest.mark.parametrize(("lead", "least", "most"), [(0.0, 0.01, 0.04), (0.03, 0.99, 1.0)])
+def test_an_earlier_checkpoint_is_seldom_kept_by_luck_and_always_when_better(lead, least, most):
+    """Chance alone gives a lead of two standard errors 2.3% of the time."""
+    scores = np.random.default_rng(0).binomial(5_000, [0.9 + lead, 0.9], (2_000, 2)) / 5_000
+    kept = [choose_checkpoint(Evaluation(1, 0, 0, early), Evaluation(2, 0, 0, last), 5_000) for early, last in scores]
+    assert least <= np.mean([checkpoint.step == 1 for checkpoint in kept]) <= most
