@@ -8,11 +8,15 @@ import subprocess
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 from other_runtimes import HOME
+from PIL import Image
 
+from edgecnn.models.runs import Run
 from edgecnn.training.recipes import RECIPES
 from specimens import EDGECNN, ROOT, STRIPE_CLASSES, command, striped_pictures, write_folders
+from training.conftest import weights_folder  # noqa: F401
 
 WORKFLOW = ROOT / "examples/github_actions/parity.yml"
 
@@ -31,20 +35,44 @@ def users_files(workspace, stripes):
     write_folders("pictures", pictures, [STRIPE_CLASSES[label] for label in truth])
 
 
-@pytest.mark.usefixtures("users_files")
-def test_the_readmes_commands_and_code_work(monkeypatch):
+@pytest.fixture
+def flowers(workspace, monkeypatch, request):
+    """Pictures large enough to count as photos, with made-up weights in place of the download."""
+    folder = request.getfixturevalue("weights_folder")
+    monkeypatch.setattr(
+        "edgecnn.training.pretrained.weights._fetch",
+        lambda backbone, listener=None: folder / Path(backbone.repository).name / "model.safetensors",
+    )
+    monkeypatch.setattr("edgecnn.training.pretrained.choice._LARGER_SIDE", 64)
+    for name in ("mobile", "micro"):
+        monkeypatch.setitem(RECIPES, name, replace(RECIPES[name], image_size=64, epochs=3, least_steps=10))
+    truth = np.arange(780) % 3
+    photos = np.random.default_rng(0).normal(60, 15, (len(truth), 64, 64, 3)) + 100 * np.eye(3)[truth, None, None]
+    photos, labels = photos.clip(0, 255).astype(np.uint8), np.array(["rose", "clover", "iris"])[truth]
+    write_folders("flowers/train", photos[:60], labels[:60])
+    # Enough to prove int8 by counting, however noisy the made-up weights are.
+    write_folders("flowers/test", photos[60:], labels[60:])
+    Image.fromarray(photos[0]).resize((320, 240)).save("photo.jpg")
+
+
+@pytest.mark.usefixtures("users_files", "flowers")
+def test_the_readmes_commands_and_code_work(monkeypatch, capsys):
     monkeypatch.setitem(RECIPES, "edge", replace(RECIPES["edge"], epochs=6, least_steps=0))
     lines = [line for block in blocks("README.md", "sh") for line in block.splitlines() if line.startswith("edgecnn ")]
-    assert len(lines) >= 5
-    # Thumbnails stand in for the photos, so that no weights are downloaded. The server has tests of its own.
-    shutil.copytree("pictures", "flowers")
+    answers = []
+    # The server has tests of its own.
     for line in (line for line in lines if not line.startswith("edgecnn serve")):
         result = command(*shlex.split(line, comments=True)[1:])
-        assert result.exit_code == 0, (line, result.output)
-        if "seven.jpg" in line:
-            assert result.stdout.startswith("7 ")
+        assert result.exit_code == 0, f"{line}\n{result.output}"
+        if line.startswith("edgecnn predict"):
+            answers.append(result.stdout.split()[0])
+    assert answers == ["rose", "7"]
+    assert Run.open(Path("runs/flowers")).recipe.name == "mobile"
+    (header,) = Path("runs").glob("*/model.h")
+    assert Run.open(header.parent).recipe.name == "micro"
     for block in blocks("README.md", "python"):
         exec(block, {})
+    assert capsys.readouterr().out.split()[-1] == "rose"
 
 
 @pytest.mark.usefixtures("users_files")
