@@ -92,7 +92,8 @@ def test_every_link_between_pages_leads_somewhere():
             assert target.exists(), (page, path)
             if heading:
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-                assert heading in (text.lower().replace(" ", "-") for text in headings), (page, heading)
+                anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+                assert heading in anchors, (page, heading)
 
 
 def test_the_workflows_gate_runs(workspace, digit_exports):
