@@ -60,7 +60,9 @@ class Converter(ABC):
         self, source: Source, calibration: Quantizer | NDArray[np.uint8] | None = None, for_micro: bool = False
     ) -> None:
         self._name, self._for_micro = source.name, for_micro
-        self.quantizer = calibration if isinstance(calibration, Quantizer) else Quantizer(source.fused, calibration)
+        self.quantizer = (
+            calibration if isinstance(calibration, Quantizer) else Quantizer(source.fused, calibration, for_micro)
+        )
         self._islands: dict[Graph, Converted[Any]] = {}
 
     def convert(self, plan: Plan, card: ModelCard, front_end: Graph | None = None) -> bytes:

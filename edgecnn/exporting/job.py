@@ -52,7 +52,7 @@ class ExportJob:
         self._micro_format = "tflite" if c_array or (recipe and recipe.is_for_micro) else None
         self._recipe = recipe
         images = original.read(splits.train.balanced_sample(self._count(_CALIBRATION_IMAGES))) if splits else None
-        self._quantizer, self._card = Quantizer(original.fused, images), original.card
+        self._quantizer, self._card = Quantizer(original.fused, images, bool(self._micro_format)), original.card
         if splits and not original.unsure_below:
             self._card = replace(self._card, unsure_below=self._choose_threshold())
         self._converters = {

@@ -47,10 +47,12 @@ _V3_SMALL = Backbone(
 
 
 def _micro(last_block: str, *widths: int) -> Backbone:
+    """A block of width 0 is left out."""
     blocks = ("1.0", "1.1", "2.0", "2.1", "2.2", "3.0", "3.1", "4.0", "4.1")
     watched = (f"blocks_{last_block[0]}_0_conv_dw", "features")
-    kept = tuple(zip(blocks, widths, strict=False))
-    return replace(_V3_SMALL, last_block=last_block, watched_layers=watched, widths=kept)
+    kept = tuple((block, width) for block, width in zip(blocks, widths, strict=False) if width)
+    left_out = tuple(block for block, width in zip(blocks, widths, strict=False) if not width)
+    return replace(_V3_SMALL, last_block=last_block, watched_layers=watched, left_out=left_out, widths=kept)
 
 
 WHOLE_BACKBONE = "mobilenet-v3-large"
@@ -65,8 +67,8 @@ BACKBONES = {
         ),
     ),
     "mobilenet-v3-micro": _micro("4.1", 64, 80, 96, 192, 192, 112, 128, 256, 288),
-    "mobilenet-v3-micro-thin": _micro("4.1", 48, 64, 80, 112, 112, 80, 80, 160, 192),
-    "mobilenet-v3-nano": _micro("3.1", 48, 48, 64, 80, 80, 64, 128),
+    "mobilenet-v3-micro-thin": _micro("4.1", 48, 64, 80, 128, 0, 80, 0, 160, 192),
+    "mobilenet-v3-nano": _micro("3.1", 48, 48, 64, 96, 0, 80, 128),
     "mobilenet-v3-pico": _micro("2.1", 32, 48, 64, 96),
 }
 """From the largest down."""

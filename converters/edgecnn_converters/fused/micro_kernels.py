@@ -8,7 +8,7 @@ from edgecnn_converters.fused.ops import FusedGraph, Op, Window
 _STEPS_OF_ONE = 64
 _LEAST_CHANNELS = 8
 # Up to this, a MobileNet's logits were no noisier.
-_MOST_COARSENING = 5
+_MOST_COARSENING = 2
 
 
 def shifts_as_convolutions(graph: FusedGraph) -> None:

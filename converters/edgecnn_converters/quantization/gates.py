@@ -20,8 +20,9 @@ _MOST_SHARE_OF_VALUES = 0.17
 _HARMLESS_NOISE = 0.0004
 
 
-def split_noisy_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> None:
-    _split_hard_swishes(graph, statistics)
+def split_noisy_swishes(graph: FusedGraph, statistics: dict[Op, Statistics], for_micro: bool) -> None:
+    # A microcontroller's file has a gate layer in every hard-swish anyway.
+    _split_hard_swishes(graph, statistics, 0 if for_micro else _HARMLESS_NOISE)
     room = _MOST_SHARE_OF_VALUES * sum(layer.size for layer in graph.layers())
     # Several rounds, since one bad tensor can hide all others.
     for _ in range(_ROUNDS):
@@ -36,9 +37,9 @@ def split_noisy_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> 
         equalize(graph, statistics)
 
 
-def _split_hard_swishes(graph: FusedGraph, statistics: dict[Op, Statistics]) -> None:
+def _split_hard_swishes(graph: FusedGraph, statistics: dict[Op, Statistics], harmless: float) -> None:
     noises = _noisiest_first("hard_swish", graph, statistics)
-    excess = sum(noises.values()) - _HARMLESS_NOISE * statistics[graph.logits()].sample.var(axis=0).mean()
+    excess = sum(noises.values()) - harmless * statistics[graph.logits()].sample.var(axis=0).mean()
     if excess <= 0:
         return
     for op, noise in noises.items():

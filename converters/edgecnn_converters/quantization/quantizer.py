@@ -28,8 +28,8 @@ _MARGIN = 1.1
 
 
 class Quantizer:
-    def __init__(self, graph: FusedGraph, images: NDArray[np.uint8] | None = None) -> None:
-        self.graph = graph
+    def __init__(self, graph: FusedGraph, images: NDArray[np.uint8] | None = None, for_micro: bool = False) -> None:
+        self.graph, self._for_micro = graph, for_micro
         # Shuffled, since the first few stand for all in the early layers.
         self.images = None if images is None else images[np.random.default_rng(0).permutation(len(images))]
         self._int8: dict[frozenset[str], dict[WeightScheme, FusedGraph]] = {}
@@ -112,7 +112,7 @@ class Quantizer:
             )
         statistics = calibrate(graph, self.images)
         equalize(graph, statistics)
-        split_noisy_swishes(graph, statistics)
+        split_noisy_swishes(graph, statistics, self._for_micro)
         return graph, statistics
 
     @cached_property
