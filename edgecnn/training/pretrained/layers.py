@@ -146,6 +146,10 @@ class _Builder:
             step = stride if [conv] == wide[-1:] else 1
             features = self.convolution(features, f"{name}.{conv}", f"{name}.{norm}", step, activation * activates)
         is_residual = len(kind) > 1 and stride == 1 and features.shape[-1] == source.shape[-1]
+        if is_residual and name == "blocks.0.0":
+            # A sum ties its terms' channels to the same scales in int8, and the stem's need others. This frees them.
+            options = {"use_bias": False, "depthwise_initializer": "ones", "trainable": False}
+            source = layers.DepthwiseConv2D(1, name="blocks_0_0_skip", **options)(source)
         return layers.Add()([source, features]) if is_residual else features
 
     def convolution(
