@@ -41,7 +41,8 @@ def show_export(result: "ParityResult", report: Path | None, c_array: bool, as_j
     for check in shipped:
         if check.footprint and (c_array or verbose or check.footprint.arena <= _MOST_RAM_OF_A_MICROCONTROLLER):
             out.print(footprint_text(check.footprint))
-    for line in _what_to_ship(shipped, result, c_array):
+    # No other file can stand in for a C array.
+    for line in _what_to_ship([check for check in shipped if check.format == "tflite" or not c_array], result, c_array):
         out.print(printable(line), style="bold")
     if report:
         out.print(f"Report: {printable(str(report))}")

@@ -63,9 +63,12 @@ def what_to_try_next(precision: Precision, verdict: Verdict, for_micro: bool) ->
             "(dropout or augmentation left on), the fault is in edgecnn's conversion. Try the other --format."
         )
     if for_micro:
-        unproven = " More test pictures could prove it, and `export --quantize int8` ships it unproven."
+        unproven = (
+            " More test pictures, or `export` with a larger --max-drop, could prove it, and `export --quantize int8` "
+            "ships it unproven."
+        )
         return (
-            f"The C array is int8 in every layer, and that {'failed' if verdict == 'fail' else 'is not proven'}."
+            f"For a microcontroller, the file is int8 in every layer, and that {'failed' if verdict == 'fail' else 'is not proven'}."
             f"{unproven * (verdict == 'unproven')} `export --quantize none` writes a float one, which takes about "
             "four times the flash and the arena."
         )

@@ -62,3 +62,8 @@ def test_a_colour_model_is_told_to_ship_the_plain_file(stripes, workspace):
 
 def test_the_table_of_layers_is_behind_verbose(workspace):
     assert re.search(r"Dense +10 +7,850", command("train", "--recipe", "softmax", "--steps", 1, "--verbose").stderr)
+
+
+def test_no_onnx_file_is_offered_in_place_of_a_c_array_that_failed(digits, ending):
+    checks = (replace(c, verdict="fail", shipped=False) if c.format == "tflite" else c for c in digits.exports)
+    assert "Ship" not in "\n".join(ending(replace(digits, exports=tuple(checks)))[1])

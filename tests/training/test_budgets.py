@@ -83,7 +83,7 @@ def test_a_photo_model_shrinks_into_a_pretrained_net(weights_folder, monkeypatch
 
 def test_a_folder_without_the_small_nets_weights_says_where_they_belong(weights, tmp_path):
     (tmp_path / weights.parent.name).symlink_to(weights.parent)
-    with pytest.raises(TrainingError, match=r"mobilenetv3_small_100\.lamb_in1k/model\.safetensors is no file"):
+    with pytest.raises(TrainingError, match=r"no file .*mobilenetv3_small_100\.lamb_in1k/model\.safetensors"):
         edgecnn.train(write_colours(5), "micro", weights=tmp_path)
 
 

@@ -26,7 +26,7 @@ def prepare_weights(backbone: Backbone, path: str | None, listener: Listener) ->
     if not (file := _own_file(backbone, path)):
         _fetch(backbone, listener)
     elif not file.is_file():
-        raise TrainingError(f"{file} is no file. {weights_advice(backbone)}")
+        raise TrainingError(f"There is no file {file}. {weights_advice(backbone)}")
 
 
 def read_weights(backbone: Backbone, path: str | None) -> Weights:
