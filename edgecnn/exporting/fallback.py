@@ -68,7 +68,8 @@ def what_to_try_next(precision: Precision, verdict: Verdict, for_micro: bool) ->
             "ships it unproven."
         )
         return (
-            f"For a microcontroller, the file is int8 in every layer, and that {'failed' if verdict == 'fail' else 'is not proven'}."
+            "For a microcontroller, the file is int8 in every layer, "
+            f"and that {'failed' if verdict == 'fail' else 'is not proven'}."
             f"{unproven * (verdict == 'unproven')} `export --quantize none` writes a float one, which takes about "
             "four times the flash and the arena."
         )
