@@ -154,7 +154,11 @@ class ExportJob:
     @cached_property
     def _validation(self) -> Predictions:
         assert self._splits
-        return self._original.answer(self._splits.validation.balanced_sample(self._count(_VALIDATION_IMAGES)))
+        pictures = self._splits.validation.balanced_sample(self._count(_VALIDATION_IMAGES))
+        answers = self._original.answer(pictures)
+        # Labels that the model has learned would make it seem never wrong, and so every changed answer a loss.
+        is_learned = np.isin(pictures.digests, self._splits.train.digests).all()
+        return replace(answers, pictures=replace(answers.pictures, labels=None)) if is_learned else answers
 
 
 def _check_budget(content: bytes, recipe: Recipe, for_micro: bool, subject: str) -> None:
