@@ -58,5 +58,6 @@ def test_each_formats_own_licence_field_has_it(pretrained_export):
 
 
 def test_every_backbone_is_credited_and_no_other_net():
-    assert all(backbone.repository in credit_for(RECIPES["mobile"]) for backbone in BACKBONES.values())
+    for name, backbone in BACKBONES.items():
+        assert backbone.repository in credit_for(RECIPES["mobile"].with_options(architecture=name))
     assert not credit_for(RECIPES["edge"])

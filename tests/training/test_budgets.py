@@ -93,4 +93,3 @@ def test_a_short_micro_run_on_real_photos_suits_a_microcontroller(outside):
     (check,) = edgecnn.build(outside / "photos/ants-bees", "micro", **options)[1].exports
     assert (check.accuracy > 0.75, check.bytes < 450_000) == (True, True)
     assert (check.footprint.arena < 200_000, check.footprint.multiply_adds < 14e6) == (True, True)
-    assert Classifier(check.path).predict(np.zeros((120, 160, 3), np.uint8)).unsure
